@@ -1,0 +1,25 @@
+PYTHON ?= python3
+UV := $(or $(shell command -v uv),.tools/bin/uv)
+BIN := .venv/bin
+
+.PHONY: run setup test lint
+
+run: setup
+	$(BIN)/sayso serve --demo
+
+setup: $(UV)
+	$(UV) sync --quiet --locked --all-extras --python $(PYTHON)
+
+# Whatever touches the database runs twice: SQLite ignores row locks, and PostgreSQL refuses what SQLite stores.
+test: setup
+	$(BIN)/pytest -n 2
+	TEST_DATABASE=postgresql $(BIN)/pytest -n 2
+
+lint: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.tools/bin/uv:
+	$(PYTHON) -m venv .tools && .tools/bin/pip install --quiet uv || $(PYTHON) -m pip install --quiet --upgrade --target .tools uv
