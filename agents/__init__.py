@@ -1,0 +1,30 @@
+"""Sayso's authoring API. It can be imported without Django being set up."""
+
+from agents.llm.interface import Model, ModelError, ModelUnavailable, Prompt, ProposedCall, Reply
+from agents.patterns.agent import Agent
+from agents.patterns.plan_execute import PlanExecute
+from agents.patterns.supervisor import Supervisor
+from agents.registry import register
+from agents.tools.call import ToolCall
+from agents.tools.definition import tool
+from agents.tools.errors import OutcomeUnknown
+from agents.tools.questions import ask_human
+from agents.tools.serializers import register_serializer
+
+__all__ = [
+    "Agent",
+    "Model",
+    "ModelError",
+    "ModelUnavailable",
+    "OutcomeUnknown",
+    "PlanExecute",
+    "Prompt",
+    "ProposedCall",
+    "Reply",
+    "Supervisor",
+    "ToolCall",
+    "ask_human",
+    "register",
+    "register_serializer",
+    "tool",
+]

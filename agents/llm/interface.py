@@ -1,0 +1,63 @@
+"""What a pattern's `model` is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+Message = dict[str, Any]
+"""One Chat Completions message: `role`, `content`, and perhaps `tool_calls` or `tool_call_id`."""
+
+
+@dataclass(frozen=True)
+class Prompt:
+    messages: Sequence[Message]
+    tools: Sequence[dict[str, Any]] = ()
+    """What the model may call: each has a `name`, a `description` and `parameters`, a JSON Schema."""
+    path: tuple[str, ...] = ()
+    """The names of the agents from the top down to the one that asks."""
+
+
+@dataclass(frozen=True)
+class ProposedCall:
+    name: str
+    arguments: str
+    """JSON text as the model wrote it. The gate decides whether it can be read."""
+    extra: dict[str, Any] = field(default_factory=dict)
+    """Opaque fields that the server wants back, unchanged, with this call."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str = ""
+    calls: Sequence[ProposedCall] = ()
+    extra: dict[str, Any] = field(default_factory=dict)
+    """Opaque fields that the server wants back, unchanged, with this message."""
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+
+
+class ModelError(Exception):
+    """Trying again will not help. The run fails with this message, so it should say what to change."""
+
+
+class ModelUnavailable(ModelError):
+    """An outage. The run gives up its worker and tries again later, for up to an hour."""
+
+    def __init__(self, message: str, *, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class BrokenReply(ModelUnavailable):
+    """The server answered, but not with a whole reply. That may cost tokens, so it is tried only a few times."""
+
+
+class Model(ABC):
+    name: str = "model"
+    notice: str = ""
+    """Said on every page and terminal run while an agent that uses this model is registered."""
+
+    @abstractmethod
+    def complete(self, prompt: Prompt, on_text: Callable[[str], None]) -> Reply:
+        """Answer `prompt`, passing each piece of text to `on_text` as it arrives. Called from many threads."""

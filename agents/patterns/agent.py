@@ -1,0 +1,27 @@
+from collections.abc import Iterable
+from typing import Unpack
+
+from agents.llm.interface import Reply
+from agents.patterns import prompts
+from agents.patterns.base import Options, Pattern
+from agents.patterns.context import Brief, Context, Proposal
+from agents.patterns.conversation import Conversation, paragraphs
+from agents.patterns.turns import until_answered
+from agents.tools.definition import AnyTool
+
+
+class Agent(Pattern):
+    """A model that calls its tools until it answers in text."""
+
+    def __init__(self, name: str, *, tools: Iterable[AnyTool] = (), **options: Unpack[Options]) -> None:
+        super().__init__(name, **options)
+        self._take_tools(tools)
+
+    def run(self, context: Context, brief: Brief) -> str:
+        def make_calls(reply: Reply) -> list[str]:
+            proposals = [Proposal(call.name, call.arguments, rationale=reply.text) for call in reply.calls]
+            return [result.message for result in context.call(proposals, self.tools)]
+
+        conversation = Conversation(paragraphs(self.instructions, prompts.AGENT), brief)
+        offers = [tool.signature.offer for tool in self.tools.values()]
+        return until_answered(self, context, conversation, offers, make_calls)

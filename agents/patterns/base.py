@@ -1,0 +1,97 @@
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypedDict, TypeVar, Unpack
+
+from agents.llm.interface import Message, Model
+from agents.patterns.context import Brief, Context
+from agents.tools.definition import NAME, AnyTool, Tool
+from agents.tools.errors import DefinitionError
+
+Named = TypeVar("Named", AnyTool, "Pattern")
+
+
+class Options(TypedDict, total=False):
+    description: str
+    instructions: str
+    model: Model | str | None
+    prepare_messages: Callable[[list[Message]], list[Message]] | None
+    samples: Sequence[str]
+    max_turns: int
+    max_depth: int
+    max_tokens: int
+    max_seconds: float
+
+
+class Pattern(ABC):
+    """A way of working on a task. It keeps no state: to resume, `run` is called again from the top."""
+
+    def __init__(self, name: str, **options: Unpack[Options]) -> None:
+        if not isinstance(name, str) or not NAME.fullmatch(name):
+            raise DefinitionError(f"An agent needs a name of at most 64 ASCII letters, digits, _ or -, not {name!r}.")
+        self.name = name
+        if unknown := options.keys() - Options.__annotations__.keys():
+            raise DefinitionError(f"{type(self).__name__} {name!r} has no option {min(unknown)!r}.")
+        self.description = options.get("description", "")
+        self.instructions = options.get("instructions", "")
+        self.model = options.get("model")
+        self.prepare_messages = options.get("prepare_messages")
+        self.samples = options.get("samples", ())
+        self.max_turns = options.get("max_turns", 25)
+        self.run_limits: dict[str, float] = {}
+        for option, value in options.items():
+            if option.startswith("max_"):
+                limit = self._positive(option, value)
+                if option != "max_turns":
+                    self.run_limits[option] = limit
+        self._check_options()
+        self.tools: dict[str, AnyTool] = {}
+        self.members: dict[str, Pattern] = {}
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.name!r})"
+
+    @abstractmethod
+    def run(self, context: Context, brief: Brief) -> str: ...
+
+    def walk(self) -> Iterator["Pattern"]:
+        """This agent and every agent below it."""
+        yield self
+        for member in self.members.values():
+            yield from member.walk()
+
+    def check(self) -> None:
+        """Raise DefinitionError for what could not be known until every type was defined."""
+        for tool in self.tools.values():
+            _ = tool.fingerprint
+
+    def _check_options(self) -> None:
+        for option, fits, expected in (
+            ("description", isinstance(self.description, str), "a string"),
+            ("instructions", isinstance(self.instructions, str), "a string"),
+            ("model", isinstance(self.model, Model | str | None), "a model's name or an instance of agents.Model"),
+            ("prepare_messages", self.prepare_messages is None or callable(self.prepare_messages), "a function"),
+            ("samples", isinstance(self.samples, list | tuple), "a list of tasks"),
+        ):
+            if not fits:
+                raise DefinitionError(f"`{option}` of agent {self.name!r} must be {expected}.")
+
+    def _positive(self, option: str, value: object) -> float:
+        if not isinstance(value, int | float) or not value > 0:
+            raise DefinitionError(f"`{option}` of agent {self.name!r} must be a number above zero, not {value!r}.")
+        return value
+
+    def _take_tools(self, tools: Iterable[AnyTool]) -> None:
+        self.tools = self._by_name("tools", tools, Tool, "decorate it with @tool")
+
+    def _by_name(self, option: str, items: Iterable[Named], kind: type, advice: str) -> dict[str, Named]:
+        if not isinstance(items, Iterable):
+            raise DefinitionError(f"`{option}` of agent {self.name!r} must be a list.")
+        found: dict[str, Named] = {}
+        for item in items:
+            if not isinstance(item, kind):
+                label = getattr(item, "__name__", item)
+                raise DefinitionError(f"{label!r} cannot be among the {option} of agent {self.name!r}: {advice}.")
+            if item.name in found:
+                raise DefinitionError(f"Agent {self.name!r} has two {option} named {item.name!r}. Rename one.")
+            found[item.name] = item
+        return found

@@ -1,0 +1,76 @@
+"""How a pattern reaches the world. Each step is recorded, and gives its recorded result when the run resumes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any, Protocol
+
+from agents.llm.interface import Message, Reply
+from agents.tools.definition import AnyTool
+
+if TYPE_CHECKING:
+    from agents.patterns.base import Pattern
+
+
+class RunFailed(Exception):
+    """Ends the run as failed, with this message."""
+
+
+class Note(StrEnum):
+    """What a pattern may put on record by itself."""
+
+    PLAN_UPDATED = "plan.updated"
+    PLAN_REFUSED = "plan.refused"
+    TRANSFER_REFUSED = "transfer.refused"
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What an agent is given to work on."""
+
+    task: str
+    background: str = ""
+    """Built from recorded steps, and so not stored again."""
+    history: Sequence[tuple[str, str]] = ()
+    """The earlier tasks and answers of a conversation that this run continues."""
+
+
+@dataclass(frozen=True)
+class Proposal:
+    tool: str
+    arguments: str
+    rationale: str = ""
+    """What the model said beside the call."""
+    statement: str = ""
+    """The line of a written plan that makes the call."""
+    program: str = ""
+
+
+@dataclass(frozen=True)
+class Result:
+    outcome: str
+    message: str
+    """What the model is told. Never empty."""
+    value: Any = None
+    """The tool's result as JSON data."""
+    has_value: bool = False
+
+
+class Context(Protocol):
+    def ask(self, messages: Sequence[Message], tools: Sequence[dict[str, Any]] = (), *, role: str = "") -> Reply:
+        """Ask the model. A `role`, such as Planner, is added to the step's path."""
+
+    def call(self, proposals: Sequence[Proposal], tools: Mapping[str, AnyTool]) -> list[Result]:
+        """Take one turn's calls through the gate, in order."""
+
+    def delegate(self, pattern: "Pattern", brief: Brief) -> str:
+        """Have another agent work, and return its answer."""
+
+    def note(self, kind: Note, **data: Any) -> dict[str, Any]:
+        """Record a step that the pattern worked out by itself, and return its stored form."""
+
+    def limit(self, reached: bool, reason: str) -> None:
+        """Fail the run if a limit is reached, unless the next step is on record already."""
+
+    def rulings(self) -> list[str]:
+        """The denials, edits and refusals of the whole run up to this point, in our words."""

@@ -1,0 +1,109 @@
+from collections.abc import Iterable, Mapping, Sequence
+from copy import deepcopy
+from graphlib import CycleError, TopologicalSorter
+from typing import Annotated, Any, Unpack
+
+from pydantic import StringConstraints
+
+from agents.llm.interface import ProposedCall, Reply
+from agents.patterns import prompts
+from agents.patterns.base import Options, Pattern
+from agents.patterns.context import Brief, Context, Note
+from agents.patterns.conversation import Conversation, paragraphs, section
+from agents.patterns.turns import until_answered
+from agents.tools.errors import DefinitionError, InvalidArguments
+from agents.tools.signature import Signature
+
+
+def transfer_to_agent(agent_name: str, task: Annotated[str, StringConstraints(pattern=r"\S")]) -> None:
+    """Hand a task to one agent, and get its answer. `task` is all that the agent is told, so make it complete."""
+
+
+TRANSFER = Signature(transfer_to_agent)
+
+
+class _Refused(Exception):
+    """Why a transfer does not take place."""
+
+
+class Supervisor(Pattern):
+    """A model that hands tasks to its members, and merges their answers."""
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        agents: Iterable[Pattern],
+        requires: Mapping[str, Sequence[str]] | None = None,
+        **options: Unpack[Options],
+    ) -> None:
+        super().__init__(name, **options)
+        self.members = self._by_name("agents", agents, Pattern, "pass the agent itself")
+        self.requires = dict(requires or {})
+        if not self.members:
+            raise DefinitionError(f"Supervisor {name!r} needs at least one member in `agents`.")
+        self._check_requires()
+
+    def run(self, context: Context, brief: Brief) -> str:
+        answers: dict[str, list[str]] = {}
+
+        def make_transfers(reply: Reply) -> list[str]:
+            return [self._transfer(context, call, answers) for call in reply.calls]
+
+        system = paragraphs(self.instructions, prompts.SUPERVISOR, section("agents", self._roster()))
+        return until_answered(self, context, Conversation(system, brief), [self._offer()], make_transfers)
+
+    def _transfer(self, context: Context, call: ProposedCall, answers: dict[str, list[str]]) -> str:
+        try:
+            member, task = self._read(call, answers)
+        except _Refused as refusal:
+            return str(context.note(Note.TRANSFER_REFUSED, reason=f"No transfer was made: {refusal}")["reason"])
+        earlier = context.rulings()
+        findings = [f"{name}: {answer}" for name in self.requires.get(member.name, ()) for answer in answers[name]]
+        background = paragraphs(section("findings", paragraphs(*findings)), prompts.decisions(earlier))
+        answer = context.delegate(member, Brief(task, background))
+        answers.setdefault(member.name, []).append(answer)
+        return paragraphs(answer or "(no answer)", prompts.decisions(context.rulings()[len(earlier) :]))
+
+    def _read(self, call: ProposedCall, answers: Mapping[str, object]) -> tuple[Pattern, str]:
+        if call.name != TRANSFER.name:
+            raise _Refused(f"there is no tool named {call.name[:100]!r}. You can call only {TRANSFER.name}.")
+        try:
+            arguments = TRANSFER.load(TRANSFER.read(call.arguments).text)
+        except InvalidArguments as error:
+            raise _Refused(f"the arguments are wrong: {error}.") from None
+        name = arguments["agent_name"]
+        if name not in self.members:
+            raise _Refused(f"no agent is named {name[:100]!r}. Choose one of: {', '.join(self.members)}.")
+        if missing := [required for required in self.requires.get(name, ()) if required not in answers]:
+            raise _Refused(f"{name} needs an answer from {' and '.join(missing)} first. Transfer there, then again.")
+        return self.members[name], arguments["task"]
+
+    def _roster(self) -> str:
+        lines = []
+        for name, member in self.members.items():
+            first = " and ".join(self.requires.get(name, ()))
+            needs = f" (Ask {first} first; it is given what they answered.)" if first else ""
+            lines.append(f"- {name}: {member.description or 'no description'}{needs}")
+        return "\n".join(lines)
+
+    def _offer(self) -> dict[str, Any]:
+        offer = deepcopy(TRANSFER.offer)
+        offer["parameters"]["properties"] = {
+            "agent_name": {"type": "string", "enum": list(self.members)},
+            "task": {"type": "string"},
+        }
+        return offer
+
+    def _check_requires(self) -> None:
+        where = f"`requires` of supervisor {self.name!r}"
+        for name, required in self.requires.items():
+            if isinstance(required, str):
+                raise DefinitionError(f"{where} takes lists: write {{{name!r}: [{required!r}]}}.")
+            for mentioned in (name, *required):
+                if mentioned not in self.members:
+                    raise DefinitionError(f"{where} names {mentioned!r}. Its members are: {', '.join(self.members)}.")
+        try:
+            TopologicalSorter(self.requires).prepare()
+        except CycleError as error:
+            raise DefinitionError(f"{where} goes in a circle: {' → '.join(error.args[1])}.") from None

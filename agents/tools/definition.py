@@ -1,0 +1,140 @@
+"""`@tool`: a typed function, with what the gate must know about it."""
+
+import functools
+import inspect
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, overload
+
+from pydantic import PydanticUserError, TypeAdapter
+
+from agents.tools import summary
+from agents.tools.errors import DefinitionError
+from agents.tools.serializers import with_serializers
+from agents.tools.signature import Signature
+
+P = ParamSpec("P")
+R = TypeVar("R")
+Hook = Callable[..., Any]
+
+NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
+"""What model servers accept as a function's name; agents' names follow it too."""
+
+
+class Options(TypedDict, total=False):
+    read_only: bool
+    approval: bool
+    idempotent: bool
+    summary: str
+    guard: Hook
+    preview: Hook
+    details: Hook
+    version: str | int
+    timeout: float
+
+
+@dataclass(eq=False)
+class Tool(Generic[P, R]):
+    function: Callable[P, R]
+    read_only: bool = False
+    approval: bool | None = None
+    idempotent: bool = False
+    summary: str | None = None
+    guard: Hook | None = None
+    preview: Hook | None = None
+    details: Hook | None = None
+    version: str | int = ""
+    timeout: float | None = None
+
+    def __post_init__(self) -> None:
+        functools.update_wrapper(self, self.function, updated=())
+        self.name: str = getattr(self.function, "__name__", "")
+        if not NAME.fullmatch(self.name):
+            raise DefinitionError(f"A tool needs a name of at most 64 ASCII letters, digits or _, not {self.name!r}.")
+        self._check_options()
+        self._check_parameters()
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self.function(*args, **kwargs)
+
+    @property
+    def needs_approval(self) -> bool:
+        """Before rules have their say."""
+        return not self.read_only if self.approval is None else self.approval
+
+    @property
+    def repeatable(self) -> bool:
+        return self.read_only or self.idempotent
+
+    @property
+    def hooks(self) -> dict[str, Hook]:
+        named = {"guard": self.guard, "preview": self.preview, "details": self.details}
+        return {name: hook for name, hook in named.items() if hook is not None}
+
+    @functools.cached_property
+    def signature(self) -> Signature:
+        """Built on registration, so that types and their serialisers may be defined after the tool."""
+        signature = Signature(self.function)
+        if self.summary is not None:
+            summary.check(self.summary, self.name, signature.annotations)
+        return signature
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        return self.signature.fingerprint(str(self.version))
+
+    @functools.cached_property
+    def returns(self) -> TypeAdapter[Any] | None:
+        """None if the result's type is one that neither pydantic nor a registered serialiser covers."""
+        try:
+            return TypeAdapter(with_serializers(self.signature.returns))
+        except PydanticUserError:
+            return None
+
+    def _check_options(self) -> None:
+        # A truthy string here would quietly switch the gate off.
+        flags = {"read_only": self.read_only, "idempotent": self.idempotent, "approval": self.needs_approval}
+        for option, value in flags.items():
+            if not isinstance(value, bool):
+                raise DefinitionError(f"`{option}` of tool {self.name!r} must be True or False, not {value!r}.")
+        if not isinstance(self.summary, str | None):
+            raise DefinitionError(f"The summary of tool {self.name!r} must be a string such as 'Refund {{amount}}'.")
+        if self.timeout is not None and not (isinstance(self.timeout, int | float) and self.timeout > 0):
+            raise DefinitionError(f"The timeout of tool {self.name!r} must be a number of seconds above zero.")
+        if inspect.isgeneratorfunction(self.function) or inspect.isasyncgenfunction(self.function):
+            raise DefinitionError(f"Tool {self.name!r} is a generator, so calling it does nothing. Return a list.")
+
+    def _check_parameters(self) -> None:
+        parameters = inspect.signature(self.function).parameters
+        for name, parameter in parameters.items():
+            if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+                raise DefinitionError(f"Parameter {name!r} of tool {self.name!r} must be one that is passed by name.")
+            if parameter.annotation is parameter.empty:
+                raise DefinitionError(f"Parameter {name!r} of tool {self.name!r} needs a type, as in `{name}: str`.")
+        for role, hook in self.hooks.items():
+            if not callable(hook):
+                raise DefinitionError(f"The {role} of tool {self.name!r} must be a function.")
+            for name, parameter in inspect.signature(hook).parameters.items():
+                optional = parameter.kind is parameter.VAR_KEYWORD or parameter.default is not parameter.empty
+                if name not in parameters and not optional:
+                    raise DefinitionError(
+                        f"The {role} of tool {self.name!r} takes {name!r}, but the tool has only: "
+                        f"{', '.join(parameters) or 'no parameters'}."
+                    )
+
+
+AnyTool = Tool[..., Any]
+
+
+@overload
+def tool(function: Callable[P, R], /, **options: Unpack[Options]) -> Tool[P, R]: ...
+@overload
+def tool(**options: Unpack[Options]) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
+def tool(function: Any = None, /, **options: Unpack[Options]) -> Any:
+    """Offer a typed function to models. Unless it is `read_only` or says `approval=False`, a person approves it."""
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise DefinitionError(f"@tool has no option {min(unknown)!r}. It has: {', '.join(Options.__annotations__)}.")
+    if function is None:
+        return lambda function: Tool(function, **options)
+    return Tool(function, **options)
