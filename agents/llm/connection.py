@@ -1,0 +1,117 @@
+"""The HTTP exchange, and the only module that imports the SDK.
+
+A blocking client can time each read but not the whole, so a server that keeps sending something could hold a
+worker for ever. Requests therefore run on an event loop, where one can be cancelled at any point.
+"""
+
+import asyncio
+import os
+import threading
+import time
+from collections.abc import Callable, Generator
+from concurrent.futures import Future
+from functools import cache
+from queue import Empty, SimpleQueue
+from typing import Any
+
+import openai
+
+from agents.llm.config import Server
+from agents.llm.failures import Complaint, quote
+from agents.llm.interface import BrokenReply, ModelError, ModelUnavailable
+
+CONNECT_SECONDS = 10
+MAX_RESPONSE_BYTES = 64 * 2**20  # a chunk of one token takes some 300
+
+
+class Connection:
+    def __init__(self, server: Server) -> None:
+        self.server = server
+        self._completions = _client(server).chat.completions.with_streaming_response
+        self._headers = _headers(server)
+        self._loop = _event_loop(os.getpid())
+
+    def post(self, body: dict[str, Any], deadline: float) -> Generator[bytes, None, None]:
+        """The response as it arrives, until `deadline` on the monotonic clock. Closing the generator hangs up."""
+        arrivals: SimpleQueue[bytes | Future[None]] = SimpleQueue()
+        exchange = asyncio.run_coroutine_threadsafe(self._exchange(body, arrivals.put), self._loop)
+        exchange.add_done_callback(arrivals.put)
+        answered = False
+        try:
+            while isinstance(piece := _next(arrivals, deadline), bytes):
+                answered = True
+                yield piece
+        finally:
+            exchange.cancel()
+        if piece is None:
+            raise (BrokenReply if answered else ModelUnavailable)(
+                "The model server did not finish its reply in time. If it is only slow, raise `timeout` of OpenAIModel."
+            )
+        if error := piece.exception():
+            raise self._translated(error, answered)
+
+    async def _exchange(self, body: dict[str, Any], deliver: Callable[[bytes], None]) -> None:
+        # As `extra_body`, the request is sent as it is: with parameters that the SDK has not heard of, too.
+        async with self._completions.create(
+            model=self.server.model.value, messages=[], stream=True, extra_body=body, extra_headers=self._headers
+        ) as response:
+            deliver(b"")  # the server has accepted the request
+            size = 0
+            async for piece in response.iter_bytes():
+                if (size := size + len(piece)) > MAX_RESPONSE_BYTES:
+                    raise BrokenReply("The model's reply was too large to read. Set `max_tokens` of its OpenAIModel.")
+                deliver(piece)
+
+    def _translated(self, error: BaseException, answered: bool) -> Exception:
+        if isinstance(error, ModelError):
+            return error
+        if isinstance(error, openai.APIStatusError):
+            return Complaint(error.status_code, error.response.text, error.response.headers)
+        cause = error.__cause__ or error
+        reason = quote(str(cause) or type(cause).__name__, self.server)
+        url = self.server.url
+        if answered:
+            return BrokenReply(f"The model server broke off in the middle of its reply. ({reason})")
+        if isinstance(error, openai.APIConnectionError):
+            return ModelUnavailable(f"The model server at {url.value} cannot be reached. Check {url.name}. ({reason})")
+        return ModelError(f"The request to the model could not be sent. Check its parameters and messages. ({reason})")
+
+
+def _next(arrivals: SimpleQueue[bytes | Future[None]], deadline: float) -> bytes | Future[None] | None:
+    try:
+        return arrivals.get(timeout=left) if (left := deadline - time.monotonic()) > 0 else None
+    except Empty:
+        return None
+
+
+def _client(server: Server) -> openai.AsyncOpenAI:
+    options: dict[str, Any] = {
+        "base_url": server.url.value,
+        "api_key": server.key.value or "none",  # given no key, the SDK would take the environment's
+        "max_retries": 0,  # the engine retries, without holding a worker
+        "timeout": openai.Timeout(None, connect=CONNECT_SECONDS),
+        "http_client": openai.DefaultAsyncHttpxClient(follow_redirects=False),
+    }
+    if server.azure_version:
+        return openai.AsyncAzureOpenAI(api_version=server.azure_version, **options)
+    return openai.AsyncOpenAI(**options)
+
+
+def _headers(server: Server) -> dict[str, str | openai.Omit]:
+    """Undo what the SDK adds from OPENAI_ variables, unless those chose this server."""
+    headers: dict[str, str | openai.Omit] = {}
+    if server.url.name != "OPENAI_BASE_URL":
+        custom = [line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()]
+        headers |= dict.fromkeys(["OpenAI-Organization", "OpenAI-Project", *filter(None, custom)], openai.omit)
+    if not server.azure_version:
+        headers.pop("Authorization", None)
+        headers["Authorization"] = f"Bearer {server.key.value}" if server.key.value else openai.omit
+    return headers
+
+
+@cache
+def _event_loop(process_id: int) -> asyncio.AbstractEventLoop:
+    """One for each process, because its thread does not survive a fork."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="model-requests", daemon=True).start()
+    return loop
