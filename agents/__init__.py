@@ -1,6 +1,8 @@
 """Sayso's authoring API. It can be imported without Django being set up."""
 
+from agents.llm.config import model_is_configured
 from agents.llm.interface import Model, ModelError, ModelUnavailable, Prompt, ProposedCall, Reply
+from agents.llm.openai_model import OpenAIModel
 from agents.patterns.agent import Agent
 from agents.patterns.plan_execute import PlanExecute
 from agents.patterns.supervisor import Supervisor
@@ -16,6 +18,7 @@ __all__ = [
     "Model",
     "ModelError",
     "ModelUnavailable",
+    "OpenAIModel",
     "OutcomeUnknown",
     "PlanExecute",
     "Prompt",
@@ -24,6 +27,7 @@ __all__ = [
     "Supervisor",
     "ToolCall",
     "ask_human",
+    "model_is_configured",
     "register",
     "register_serializer",
     "tool",
