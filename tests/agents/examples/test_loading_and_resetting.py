@@ -1,0 +1,67 @@
+import ast
+import os
+import subprocess
+import sys
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+
+import agents.examples
+from agents import ToolCall
+from agents.examples.project_manager import balance
+from agents.examples.project_manager.tools import allocate_budget
+
+EXAMPLES = Path(agents.examples.__file__).parent
+
+
+def python(*arguments, cwd, **settings):
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(("SAYSO", "OPENAI", "ARK"))}
+    command = [sys.executable, *arguments]
+    return subprocess.run(command, cwd=cwd, env=inherited | settings, capture_output=True, text=True)
+
+
+def spend():
+    allocate_budget(ToolCall("key", "run"), "Apollo", Decimal(1000), "marketing")
+    assert balance("marketing") == 199_000
+
+
+def test_the_examples_use_only_the_public_api():
+    imported = set()
+    for path in EXAMPLES.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import):
+                imported |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                assert node.level <= len(path.relative_to(EXAMPLES).parts), f"{path} reaches outside the examples"
+                imported |= set() if node.level else {node.module}
+    assert {name for name in imported if name.split(".")[0] in ("agents", "approvals", "hitl_project")} == {"agents"}
+
+
+@pytest.mark.parametrize(("settings", "uses_demo"), [({}, True), ({"OPENAI_MODEL": "any"}, False)])
+def test_the_demo_model_stands_in_only_while_no_model_is_configured(tmp_path, settings, uses_demo):
+    script = "import agents.examples, agents.registry as r; print(list(r.registered), r.notices())"
+    printed = python("-c", script, cwd=tmp_path, **settings).stdout
+    assert "'project_manager'" in printed
+    assert ("demo model" in printed and "OPENAI_API_KEY" in printed) == uses_demo
+
+
+def test_the_reset_command_finds_the_default_data_folder(data_folder):
+    spend()
+    assert python("-m", "agents.examples", "reset", cwd=data_folder.parent).returncode == 0
+    assert balance("marketing") == 200_000
+
+
+def test_the_reset_command_finds_the_data_folder_named_in_dot_env(data_folder, tmp_path_factory):
+    spend()
+    elsewhere = tmp_path_factory.mktemp("elsewhere")
+    (elsewhere / ".env").write_text(f"SAYSO_DATA_DIR={data_folder}\n")
+    assert python("-m", "agents.examples", "reset", cwd=elsewhere).returncode == 0
+    assert balance("marketing") == 200_000
+
+
+def test_the_reset_command_says_when_it_is_run_in_the_wrong_place(data_folder):
+    result = python("-m", "agents.examples", "reset", cwd=data_folder)
+    assert result.returncode == 2
+    assert "set SAYSO_DATA_DIR" in result.stderr
+    assert not list(data_folder.iterdir())
