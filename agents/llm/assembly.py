@@ -9,6 +9,7 @@ from agents.llm.calls import Calls, Draft
 from agents.llm.chunks import DONE, Garbled
 from agents.llm.interface import BrokenReply, ModelError, Reply
 
+MAX_CHARACTERS = 2_000_000
 OUT_OF_TOKENS = {"length", "max_tokens", "model_length", "model_context_window_exceeded"}
 FILTERED = {"content_filter", "safety", "sensitive"}
 ABORTED = {"error", "abort", "network_error", "insufficient_system_resource"}
@@ -39,13 +40,16 @@ class Assembly:
     def reply(self) -> Reply:
         calls = self._calls.finish()
         self._require_whole(calls)
-        return Reply(
+        reply = Reply(
             text="".join(self._text),
             calls=tuple(call.proposed() for call in calls),
             extra=exact_json.plain(self._extra),
             input_tokens=self._usage.get("prompt_tokens"),
             output_tokens=self._usage.get("completion_tokens"),
         )
+        if len(str(reply)) > MAX_CHARACTERS:
+            raise BrokenReply("The model's reply was too large to keep. Set `max_tokens` of its OpenAIModel.")
+        return reply
 
     def _count(self, usage: dict[str, Any]) -> None:
         self._usage |= {name: count for name, count in usage.items() if type(count) is int and 0 <= count < 2**31}

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agents.llm import exact_json, opaque
-from agents.llm.interface import ProposedCall
+from agents.llm.interface import BrokenReply, ProposedCall
 
+MAX_CALLS = 500
 FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 
 
@@ -76,6 +77,8 @@ class Calls:
             self._drafts.append(piece)
         else:
             draft.extend(piece)
+        if len(self._drafts) > MAX_CALLS:
+            raise BrokenReply(f"The model's reply was too large: it made more than {MAX_CALLS} calls at once.")
 
     def finish(self) -> list[Draft]:
         calls: list[Draft] = []

@@ -49,6 +49,9 @@ def _events(lines: Iterable[bytes]) -> Iterator[tuple[bytes, bytes]]:
             yield kind, b"\n".join(data)
             kind, data = b"", []
         elif name == b"data":
+            if body.startswith(b"{"):  # an error, written into the stream as if it were the whole body
+                yield b"", bytes(body)
+            body.clear()
             data.append(value)
         elif name == b"event":
             kind = value.strip()

@@ -27,7 +27,13 @@ MAX_RESPONSE_BYTES = 64 * 2**20  # a chunk of one token takes some 300
 class Connection:
     def __init__(self, server: Server) -> None:
         self.server = server
-        self._completions = _client(server).chat.completions.with_streaming_response
+        try:
+            self._completions = _client(server).chat.completions.with_streaming_response
+        except Exception as error:  # its text may hold a proxy's password
+            raise ModelError(
+                f"No client for the model server could be made ({type(error).__name__}). "
+                f"Check {server.url.name}, and HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE if they are set."
+            ) from None
         self._headers = _headers(server)
         self._loop = _event_loop(os.getpid())
 

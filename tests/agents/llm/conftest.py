@@ -1,0 +1,42 @@
+import os
+
+import pytest
+
+from agents.llm.interface import Prompt
+from agents.llm.openai_model import OpenAIModel
+from tests.support.provider import Provider
+
+
+@pytest.fixture(autouse=True)
+def no_model_settings(monkeypatch):
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "AZURE_OPENAI_", "ARK_", "MODEL_TYPE")):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def settings_are(monkeypatch):
+    def set_all(**values):
+        for name, value in values.items():
+            monkeypatch.setenv(name, value)
+
+    return set_all
+
+
+@pytest.fixture
+def provider(no_model_settings, settings_are):
+    with Provider() as provider:
+        settings_are(**provider.environment)
+        yield provider
+
+
+@pytest.fixture
+def ask(provider):
+    """Script the server's replies, then ask a model once."""
+
+    def ask(*replies, model=None, on_text=lambda text: None, messages=({"role": "user", "content": "Go"},), tools=()):
+        provider.will(*replies)
+        offers = [{"name": name, "description": "A tool", "parameters": {"type": "object"}} for name in tools]
+        return (model or OpenAIModel(timeout=30)).complete(Prompt(messages, offers), on_text)
+
+    return ask
