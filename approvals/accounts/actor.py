@@ -1,0 +1,37 @@
+from dataclasses import dataclass
+
+from django.db import models
+
+from approvals.accounts.models import User
+from approvals.errors import Forbidden
+
+
+class Via(models.TextChoices):
+    BROWSER = "browser"
+    TOKEN = "token"
+    TERMINAL = "terminal"
+    SCRIPT = "script"
+    SYSTEM = "system"
+
+
+@dataclass(frozen=True)
+class Actor:
+    """Who acts, and by which route. With no user it is Sayso itself, or whoever has a shell on the server."""
+
+    user: User | None
+    via: Via
+
+    @property
+    def name(self) -> str:
+        return self.user.username if self.user else ""
+
+    def current_user(self) -> User:
+        """The account as it is now. Read under the audit lock, it cannot lose a role before the action commits."""
+        user = self.user and User.objects.filter(pk=self.user.pk, is_active=True).prefetch_related("teams").first()
+        if not user:
+            raise Forbidden("This needs an active account. Ask an admin.")
+        return user
+
+
+SYSTEM = Actor(None, Via.SYSTEM)
+SHELL = Actor(None, Via.TERMINAL)

@@ -1,0 +1,69 @@
+"""Writing to the audit chain, in the transaction of the thing that is recorded."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from django.utils import timezone
+
+from approvals import canonical, live
+from approvals.accounts.actor import Actor
+from approvals.audit.models import Action, Entry, Head
+from approvals.transactions import writing
+
+_head_is_locked = ContextVar("head_is_locked", default=False)
+
+
+@contextmanager
+def audited() -> Iterator[None]:
+    """A transaction that may write entries. It locks the head before any other row, so none of them deadlock.
+
+    Requests, rules and accounts change only in such a transaction: what it reads of them stays true until it ends.
+    """
+    if _head_is_locked.get():
+        yield
+        return
+    with writing():
+        Head.objects.select_for_update().get()
+        token = _head_is_locked.set(True)
+        try:
+            yield
+        finally:
+            _head_is_locked.reset(token)
+
+
+def record(action: Action, by: Actor, subject: str, /, **details: Any) -> Entry:
+    """Details hold no floats, which languages print differently: arguments go in as their canonical text."""
+    if not _head_is_locked.get():
+        raise RuntimeError("An audit entry can be written only inside audited().")
+    head = Head.objects.get()
+    entry = Entry(
+        seq=head.seq + 1,
+        at=timezone.now(),
+        action=action,
+        actor=by.name,
+        roles=by.user.roles if by.user else [],
+        via=by.via,
+        subject=subject,
+        details=canonical.dumps(details),
+        salt=secrets.token_hex(16),
+        previous=head.hash,
+        run_id=details.get("run"),
+        tool=details.get("tool", ""),
+    )
+    entry.hash = entry.computed_hash()
+    entry.save(force_insert=True)
+    Head.objects.update(seq=entry.seq, hash=entry.hash)
+    live.announce()
+    return entry
+
+
+def last_seq() -> int:
+    return Head.objects.get().seq
+
+
+def next_seq() -> int:
+    """A number that rises in the order of commits, so that a list paged by it skips nothing."""
+    return last_seq() + 1

@@ -1,0 +1,89 @@
+import json
+from functools import cached_property
+from typing import Any
+
+from django.db import models
+
+from approvals.accounts.actor import Via
+from approvals.audit import hashing
+
+
+class Action(models.TextChoices):
+    RUN_STARTED = "run.started"
+    RUN_CANCELLED = "run.cancelled"
+    RUN_FINISHED = "run.finished"
+    REQUEST_OPENED = "request.opened"
+    REQUEST_ESCALATED = "request.escalated"
+    REQUEST_EXPIRED = "request.expired"
+    REQUEST_WITHDRAWN = "request.withdrawn"
+    REQUEST_SUPERSEDED = "request.superseded"
+    DECISION_MADE = "decision.made"
+    DECISION_REFUSED = "decision.refused"
+    CALL_CLAIMED = "call.claimed"
+    CALL_FINISHED = "call.finished"
+    CALL_ALLOWED = "call.allowed"
+    CALL_BLOCKED = "call.blocked"
+    USER_ADDED = "user.added"
+    USER_SIGNED_IN = "user.signed_in"
+    USER_SIGNED_OUT = "user.signed_out"
+    PASSWORD_CHANGED = "password.changed"
+    TOKEN_ISSUED = "token.issued"
+
+
+class Head(models.Model):
+    """The one row that says where the chain ends. Locking it puts all audited transactions in order."""
+
+    seq = models.BigIntegerField(default=0)
+    hash = models.CharField(max_length=64, default=hashing.GENESIS)
+
+    class Meta:
+        constraints = [models.CheckConstraint(condition=models.Q(id=1), name="one_head")]
+
+    def __str__(self) -> str:
+        return f"head at {self.seq}"
+
+
+class Entry(models.Model):
+    """One link of the chain. Triggers refuse to change or delete it."""
+
+    seq = models.BigIntegerField(primary_key=True)
+    version = models.SmallIntegerField(default=hashing.VERSION)
+    at = models.DateTimeField(db_index=True)
+    action = models.CharField(max_length=32)
+    actor = models.CharField(max_length=150, blank=True)
+    roles = models.JSONField(default=list)
+    via = models.CharField(max_length=16, choices=Via)
+    subject = models.CharField(max_length=200)
+    details = models.TextField(help_text="Canonical JSON.")
+    salt = models.CharField(max_length=32)
+    previous = models.CharField(max_length=64)
+    hash = models.CharField(max_length=64)
+    # Copies from the details, to filter by.
+    run_id = models.UUIDField(null=True)
+    tool = models.CharField(max_length=200, blank=True)
+
+    class Meta:
+        ordering = ["seq"]
+        verbose_name_plural = "entries"
+        indexes = [
+            models.Index(fields=["subject"], name="entry_by_subject"),
+            models.Index(fields=["run_id"], name="entry_by_run"),
+        ]
+
+    def __str__(self) -> str:
+        return f"entry {self.seq}: {self.action}"
+
+    @cached_property
+    def data(self) -> dict[str, Any]:
+        return dict(json.loads(self.details))
+
+    @property
+    def who(self) -> dict[str, Any]:
+        return {"name": self.actor, "roles": self.roles, "via": self.via}
+
+    def body_digest(self) -> str:
+        at = hashing.timestamp(self.at)
+        return hashing.body_digest(at, self.action, self.who, self.subject, self.salt, self.details)
+
+    def computed_hash(self) -> str:
+        return hashing.link_hash(self.version, self.previous, self.seq, self.body_digest())

@@ -1,0 +1,60 @@
+"""Pushing to open sockets. It never waits and never fails: a socket that misses a message catches up by itself."""
+
+import asyncio
+import logging
+import threading
+from functools import cache
+from typing import Any
+
+from channels.layers import get_channel_layer
+from django.conf import settings
+from django.db import transaction
+
+logger = logging.getLogger(__name__)
+
+SITE = "site"
+TIMEOUT = 2
+_room = threading.BoundedSemaphore(1000)
+_server_loop: asyncio.AbstractEventLoop | None = None
+
+
+def publish(group: str, message: dict[str, Any]) -> None:
+    """Send once the current transaction has committed, or now if there is none."""
+    if transaction.get_connection().in_atomic_block:
+        transaction.on_commit(lambda: _submit(group, message))
+    else:
+        _submit(group, message)
+
+
+def announce() -> None:
+    """Tell every open list to look again. It says nothing of what changed, so it needs no access check."""
+    publish(SITE, {"type": "site.changed"})
+
+
+def listen_here() -> None:
+    """The in-memory layer wakes only the loop that it is called on, so consumers name theirs."""
+    global _server_loop
+    _server_loop = asyncio.get_running_loop()
+
+
+def _submit(group: str, message: dict[str, Any]) -> None:
+    loop = _own_loop() if settings.SAYSO_REDIS_URL else _server_loop
+    if loop and not loop.is_closed() and _room.acquire(blocking=False):
+        asyncio.run_coroutine_threadsafe(_send(group, message), loop).add_done_callback(lambda _: _room.release())
+
+
+@cache
+def _own_loop() -> asyncio.AbstractEventLoop:
+    """One long-lived loop keeps one Redis connection; async_to_sync would open one for each message."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="publisher", daemon=True).start()
+    return loop
+
+
+async def _send(group: str, message: dict[str, Any]) -> None:
+    try:
+        async with asyncio.timeout(TIMEOUT):
+            if layer := get_channel_layer():
+                await layer.group_send(group, message)
+    except Exception as error:
+        logger.debug("A live update was dropped: %r", error)

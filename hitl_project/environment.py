@@ -1,0 +1,126 @@
+"""Reading settings from the environment and `.env`, with errors that name the setting."""
+
+import codecs
+import io
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import dotenv
+import dotenv.parser
+import environ
+from django.core.exceptions import ImproperlyConfigured
+
+LOOPBACK = ["127.0.0.1", "localhost", "[::1]"]
+
+
+def load_dotenv(path: Path) -> None:
+    """Into os.environ, where users' tools see it too. What is set there already wins."""
+    if not path.is_file():
+        return
+    raw = path.read_bytes()
+    try:
+        text = raw.decode("utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise ImproperlyConfigured(f"Line {line} of {path} is not UTF-8. Save the file as UTF-8.") from None
+    for binding in dotenv.parser.parse_stream(io.StringIO(text, newline=None)):
+        if binding.error or (binding.key and binding.value is None):
+            raise ImproperlyConfigured(f"Line {binding.original.line} of {path} is not of the form NAME=value.")
+    dotenv.load_dotenv(stream=io.StringIO(text, newline=None), interpolate=False)
+
+
+def setting(name: str, default: str = "") -> str:
+    return os.environ.get(name, "").strip() or default
+
+
+def data_dir() -> Path:
+    path = Path(setting("SAYSO_DATA_DIR", "data")).expanduser().resolve()
+    try:
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise ImproperlyConfigured(f"SAYSO_DATA_DIR, {path}, cannot be made: {error.strerror}.") from None
+    os.environ["SAYSO_DATA_DIR"] = str(path)
+    return path
+
+
+def key(name: str, path: Path) -> str:
+    """The setting, or else a key that is generated once, even if several processes start together."""
+    if given := setting(name):
+        return given
+    if not path.exists():
+        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
+            draft.write(secrets.token_urlsafe(48))
+            draft.flush()
+            os.fsync(draft.fileno())
+            with suppress(FileExistsError):
+                os.link(draft.name, path)
+    return path.read_text().strip()
+
+
+def lease_seconds() -> float:
+    text = setting("SAYSO_LEASE_SECONDS", "15")
+    try:
+        if 2 <= float(text) <= 86_400:
+            return float(text)
+    except ValueError:
+        pass
+    raise ImproperlyConfigured(f"SAYSO_LEASE_SECONDS must be a number from 2 to 86400, not {text!r}.")
+
+
+def origin(url: str) -> str:
+    """The address as a browser writes it in an Origin header."""
+    try:
+        parts = urlsplit(url)
+        host, port = parts.hostname, parts.port
+    except ValueError:
+        host = None
+    if not host or parts.scheme not in ("http", "https") or parts.path.strip("/") or parts.query or parts.username:
+        raise ImproperlyConfigured(f"SAYSO_URL must be like https://sayso.example.com, with no path, not {url!r}.")
+    host = f"[{host}]" if ":" in host else host
+    usual = port in (None, 443 if parts.scheme == "https" else 80)
+    return f"{parts.scheme}://{host}" if usual else f"{parts.scheme}://{host}:{port}"
+
+
+def host_of(url: str) -> str:
+    host = urlsplit(url).hostname or ""
+    return f"[{host}]" if ":" in host else host
+
+
+def origins(url: str) -> list[str]:
+    """Where pages may come from: the address itself, and for loopback its other spellings."""
+    host = host_of(url)
+    return [url.replace(host, other, 1) for other in LOOPBACK] if host in LOOPBACK else [url]
+
+
+def database(url: str, folder: Path) -> dict[str, Any]:
+    if not url:
+        pragmas = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL"
+        options = {"transaction_mode": "IMMEDIATE", "timeout": 20, "init_command": pragmas}
+        return {"ENGINE": "django.db.backends.sqlite3", "NAME": folder / "sayso.sqlite3", "OPTIONS": options}
+    if not url.startswith(("postgres://", "postgresql://")):
+        raise ImproperlyConfigured("SAYSO_DATABASE_URL must start with postgres://. Leave it unset to use SQLite.")
+    config: dict[str, Any] = environ.Env.db_url_config(url)
+    given = config.get("OPTIONS", {})
+    # A frozen process loses its transaction, and so the audit chain's head, before those behind it give up.
+    timeouts = "-c idle_in_transaction_session_timeout=5s -c lock_timeout=15s"
+    config["OPTIONS"] = {
+        "connect_timeout": 5,
+        **given,
+        "options": f"{timeouts} {given.get('options', '')}".strip(),
+        "pool": {"min_size": 1, "max_size": 16, "timeout": 20},
+    }
+    return config | {"CONN_MAX_AGE": 0, "CONN_HEALTH_CHECKS": True}
+
+
+def redis_url() -> str:
+    url = setting("SAYSO_REDIS_URL")
+    if url and not url.startswith(("redis://", "rediss://")):
+        raise ImproperlyConfigured("SAYSO_REDIS_URL must start with redis:// or rediss://.")
+    if url and not setting("SAYSO_DATABASE_URL"):
+        raise ImproperlyConfigured("SAYSO_REDIS_URL needs PostgreSQL. Set SAYSO_DATABASE_URL too, or unset both.")
+    return url

@@ -1,0 +1,28 @@
+"""The product's settings, with nothing taken from the developer's environment or `.env`."""
+
+import atexit
+import contextlib
+import os
+import shutil
+import tempfile
+
+from tests.support.ports import free_port
+
+for name in [name for name in os.environ if name.startswith(("SAYSO_", "OPENAI_", "ARK_", "MODEL_TYPE", "EMAIL_"))]:
+    del os.environ[name]
+os.environ["SAYSO_DATA_DIR"] = tempfile.mkdtemp(prefix="sayso-tests-")
+atexit.register(shutil.rmtree, os.environ["SAYSO_DATA_DIR"], ignore_errors=True)
+
+ON_POSTGRESQL = os.environ.get("TEST_DATABASE") == "postgresql"
+if ON_POSTGRESQL:
+    os.environ["SAYSO_DATABASE_URL"] = f"postgres://sayso@127.0.0.1:{free_port()}/postgres"
+
+with contextlib.chdir(os.environ["SAYSO_DATA_DIR"]):
+    from hitl_project.settings import *  # noqa: F403
+    from hitl_project.settings import DATABASES, SAYSO_DATA_DIR
+
+if not ON_POSTGRESQL:
+    # A file, since threads share it. No test cuts the power, so none needs to wait for the disk.
+    DATABASES["default"]["TEST"] = {"NAME": SAYSO_DATA_DIR / "test.sqlite3"}
+    DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
