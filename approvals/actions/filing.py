@@ -1,0 +1,87 @@
+"""What a source does with a request, from opening it to reporting what came of it."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from django.utils import timezone
+
+from approvals.accounts.actor import SYSTEM, Actor
+from approvals.actions.transitions import audit, close, present, shown
+from approvals.audit import chain
+from approvals.audit.chain import audited
+from approvals.audit.models import Action
+from approvals.errors import Conflict
+from approvals.models import Kind, Outcome, Request, Status
+from approvals.policy.demands import Demand
+from approvals.policy.models import Effect
+from approvals.policy.verdicts import Verdict
+from approvals.quorum import Quorum
+from approvals.sources import Prepared, Setting
+from approvals.text import excerpt, storable
+
+MAX_RESULT = 4000
+SETTING = ("agent", "path", "task", "plan_step", "statement", "program", "rationale", "context", "starters")
+
+
+class NotClaimable(Exception):
+    """The approval does not cover the call as it stands now. The message says why."""
+
+
+@audited()
+def open_request(
+    kind: Kind, call: Prepared, setting: Setting, demands: Sequence[Demand], *, cause: str = ""
+) -> Request:
+    request = Request(kind=kind, number=chain.next_seq(), cause=storable(cause), **asdict(setting))
+    present(request, call, demands)
+    where = {field: getattr(request, field) for field in SETTING}
+    audit(Action.REQUEST_OPENED, SYSTEM, request, kind=kind, cause=request.cause, **where, **shown(request))
+    return request
+
+
+@audited()
+def claim(request: Request, call: Prepared, verdict: Verdict, *, by: Actor = SYSTEM) -> None:
+    """Use an approval up, if it still covers `call` under `verdict`, which is what the rules say now."""
+    quorum = Quorum(request)
+    if (call.tool, call.fingerprint, call.arguments) != (request.tool, request.fingerprint, request.arguments):
+        raise NotClaimable("The tool changed after it was approved.")
+    if call.preview != request.preview:
+        raise NotClaimable("The preview changed after it was approved.")
+    if not quorum.is_met():
+        raise NotClaimable("Someone who approved it has since lost the right to.")
+    if verdict.effect == Effect.BLOCK or not Quorum(request, verdict.demands).is_met():
+        raise NotClaimable("The rules changed, and the approvals no longer meet them.")
+    request.claimed_at = timezone.now()
+    approved = Request.objects.filter(pk=request.pk, status=Status.APPROVED, digest=request.digest, claimed_at=None)
+    if not approved.update(claimed_at=request.claimed_at):
+        raise Conflict("This request is not approved, or its approval has been used.")
+    approvers = [decision.by.username for decision in quorum.approvals()]
+    audit(Action.CALL_CLAIMED, by, request, digest=request.digest, arguments=request.arguments, approvers=approvers)
+
+
+@audited()
+def record_outcome(request: Request, outcome: Outcome, result: str, *, by: Actor = SYSTEM) -> None:
+    request.outcome, request.result = outcome, storable(excerpt(result, MAX_RESULT))
+    request.save(update_fields=["outcome", "result"])
+    audit(Action.CALL_FINISHED, by, request, outcome=outcome, result=request.result)
+
+
+@audited()
+def withdraw(request: Request, reason: str, *, by: Actor = SYSTEM, outcome: Outcome = Outcome.CANCELLED) -> None:
+    _require_unclaimed(request)
+    audit(Action.REQUEST_WITHDRAWN, by, request, reason=storable(reason))
+    close(request, Status.CANCELLED, storable(reason), outcome)
+
+
+@audited()
+def supersede(request: Request, reason: str, call: Prepared, setting: Setting, demands: Sequence[Demand]) -> Request:
+    _require_unclaimed(request)
+    close(request, Status.SUPERSEDED, reason)
+    request.superseded_by = open_request(Kind.APPROVAL, call, setting, demands, cause=reason)
+    request.save(update_fields=["superseded_by"])
+    audit(Action.REQUEST_SUPERSEDED, SYSTEM, request, reason=reason, superseded_by=str(request.superseded_by.pk))
+    return request.superseded_by
+
+
+def _require_unclaimed(request: Request) -> None:
+    if not Request.objects.unclaimed().filter(pk=request.pk).exists():
+        raise Conflict("This request is closed, or its call has started.")

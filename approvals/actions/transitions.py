@@ -1,0 +1,71 @@
+"""The steps that several actions share. Each runs inside its caller's audited transaction."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import timedelta
+from typing import Any
+
+from django.utils import timezone
+
+from approvals import sources
+from approvals.accounts.actor import Actor
+from approvals.audit import chain
+from approvals.audit.hashing import timestamp
+from approvals.audit.models import Action
+from approvals.models import Outcome, Request, Route, Status
+from approvals.policy.demands import Demand
+from approvals.quorum import Quorum
+from approvals.sources import Prepared
+
+OUTCOMES = {Status.DENIED: Outcome.DENIED, Status.EXPIRED: Outcome.EXPIRED, Status.CANCELLED: Outcome.CANCELLED}
+
+
+def present(request: Request, call: Prepared, demands: Sequence[Demand]) -> None:
+    """Save what a request asks, whom, and by when."""
+    for field, value in asdict(call).items():
+        setattr(request, field, value)
+    request.digest = request.computed_digest()
+    request.demanded = [asdict(demand) for demand in demands]
+    routes = [Route(request=request, team=demand.team or "", since=request.opened_at) for demand in demands]
+    deadlines = [request.expires_at] if request.expires_at else []  # an edit never puts a deadline off
+    for demand in demands:
+        if demand.expires_in is not None:
+            deadlines.append(timezone.now() + timedelta(seconds=demand.expires_in))
+        if demand.escalate_to and demand.escalate_after is not None:
+            since = request.opened_at + timedelta(seconds=demand.escalate_after)
+            routes.append(Route(request=request, team=demand.escalate_to, since=since))
+    request.expires_at = min(deadlines, default=None)
+    request.escalates_at = min((route.since for route in routes if route.since > timezone.now()), default=None)
+    request.save()
+    request.routes.all().delete()
+    Route.objects.bulk_create(routes)
+
+
+def close(request: Request, status: Status, reason: str = "", outcome: Outcome | None = None) -> None:
+    request.status = status
+    request.closed_at = timezone.now()
+    request.closing_reason = reason
+    request.outcome = outcome or OUTCOMES.get(status, request.outcome)
+    request.save(update_fields=["status", "closed_at", "closing_reason", "outcome"])
+    sources.registered[request.source].closed(request)
+
+
+def audit(action: Action, by: Actor, request: Request, /, **details: Any) -> None:
+    run = str(request.run_id) if request.run_id else None
+    chain.record(action, by, request.subject, run=run, call=request.call_id, tool=request.tool, **details)
+
+
+def shown(request: Request) -> dict[str, Any]:
+    """For the audit chain: what people see of this revision, and who may decide it."""
+    return {
+        "summary": request.summary,
+        "arguments": request.arguments,
+        "preview": request.preview,
+        "details": request.details,
+        "fingerprint": request.fingerprint,
+        "revision": request.revision,
+        "digest": request.digest,
+        "demands": request.demanded,
+        "expires_at": timestamp(request.expires_at) if request.expires_at else None,
+        "eligible": [user.username for user in Quorum(request).eligible()],
+    }

@@ -1,0 +1,70 @@
+"""What every API route shares: tokens, strict JSON, one shape of error, and pages."""
+
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, Generic, TypeVar
+
+from django.conf import settings
+from django.db.models import Model, QuerySet
+from django.http import HttpRequest
+from ninja.parser import Parser
+from ninja.security import HttpBearer
+from pydantic import BaseModel, ConfigDict, Field
+
+from approvals import canonical
+from approvals.accounts.access import user_of_token
+from approvals.accounts.actor import Actor, Via
+from approvals.accounts.models import User
+
+PAGE_SIZE = 100
+Item = TypeVar("Item")
+Row = TypeVar("Row", bound=Model)
+Cursor = Annotated[int, Field(ge=0, lt=2**63)]
+
+
+class ApiRequest(HttpRequest):
+    auth: User
+
+
+class TokenAuth(HttpBearer):
+    def authenticate(self, request: HttpRequest, token: str) -> User | None:
+        return user_of_token(token)
+
+
+class StrictParser(Parser):
+    def parse_body(self, request: HttpRequest) -> Any:
+        return canonical.loads(request.body)
+
+
+class Body(BaseModel):
+    """A misspelt field is refused: ignoring it could approve something that was not meant."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class Error(BaseModel):
+    code: str
+    detail: str
+    fields: dict[str, str] | None = Field(None, description="For bad input, the problems by field.")
+
+
+class Page(BaseModel, Generic[Item]):
+    items: list[Item]
+    next: int | None = Field(description="Pass it as `after` for the next page.")
+
+
+def responses(success: Mapping[int, Any], *errors: int) -> dict[int, Any]:
+    return {**success, **dict.fromkeys((401, 422, *errors), Error)}
+
+
+def actor_of(request: ApiRequest) -> Actor:
+    return Actor(request.auth, Via.TOKEN)
+
+
+def absolute_url(path: str) -> str:
+    return f"{settings.SAYSO_URL}{path}"
+
+
+def page_of(rows: QuerySet[Row], by: str, after: int, render: Callable[[Row], Any]) -> dict[str, Any]:
+    found = list(rows.filter(**{f"{by}__gt": after}).order_by(by)[: PAGE_SIZE + 1])
+    cursor = getattr(found[PAGE_SIZE - 1], by) if len(found) > PAGE_SIZE else None
+    return {"items": [render(row) for row in found[:PAGE_SIZE]], "next": cursor}

@@ -1,0 +1,54 @@
+import time
+import uuid
+from typing import Annotated, Any
+
+from django.db.models import Prefetch
+from ninja import Router
+from pydantic import Field
+
+from approvals import access, actions, canonical
+from approvals.api.base import ApiRequest, Cursor, Page, actor_of, page_of, responses
+from approvals.api.schemas import DecisionIn, RequestOut
+from approvals.models import Decision, Status
+from approvals.transactions import release_connection
+
+MAX_WAIT = 60
+POLL = 0.25
+
+router = Router(tags=["requests"])
+
+
+@router.get("/requests", response=responses({200: Page[RequestOut]}))
+def list_requests(
+    request: ApiRequest, run: uuid.UUID | None = None, status: Status | None = None, after: Cursor = 0
+) -> dict[str, Any]:
+    """The requests that you may see, oldest first."""
+    decisions = Prefetch("decisions", Decision.objects.select_related("by", "stand_in__away"))
+    found = access.visible_requests(request.auth).prefetch_related(decisions)
+    filters = {field: value for field, value in (("run_id", run), ("status", status)) if value}
+    return page_of(found.filter(**filters), "number", after, RequestOut.of)
+
+
+@router.get("/requests/{id}", response=responses({200: RequestOut}, 404))
+def get_request(request: ApiRequest, id: uuid.UUID, wait: Annotated[float, Field(ge=0)] = 0) -> RequestOut:
+    """With `wait`, it answers as soon as the request closes, or after that many seconds (60 at most)."""
+    deadline = time.monotonic() + min(wait, MAX_WAIT)
+    while (found := access.get_request(request.auth, id)).status == Status.PENDING and time.monotonic() < deadline:
+        release_connection()
+        time.sleep(POLL)
+    return RequestOut.of(found)
+
+
+@router.post("/requests/{id}/decisions", response=responses({200: RequestOut}, 403, 404, 409, 413))
+def decide_request(request: ApiRequest, id: uuid.UUID, body: DecisionIn) -> RequestOut:
+    """Approve, edit or deny an approval; answer or deny a question; or settle a recovery."""
+    decided = actions.decide(
+        id,
+        by=actor_of(request),
+        action=body.action,
+        digest=body.digest,
+        reason=body.reason or "",
+        arguments=None if body.arguments is None else canonical.dumps(body.arguments),
+        answer=body.answer,
+    )
+    return RequestOut.of(decided)

@@ -1,0 +1,119 @@
+"""Sockets only report. They check who is listening when they open, and again at every heartbeat."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+from typing import Any, TypeVar
+
+from asgiref.sync import sync_to_async
+from channels.generic.websocket import AsyncWebsocketConsumer
+from django.conf import settings
+from django.contrib.auth import get_user
+from django.db import close_old_connections
+from django.http import HttpRequest, parse_cookie
+
+from approvals import canonical, live
+from approvals.accounts.access import user_of_token
+from approvals.accounts.models import User
+from approvals.audit import chain
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+HEARTBEAT = 2
+ACCESS_ENDED = 4403
+TRY_AGAIN = 4503
+
+
+class Feed(AsyncWebsocketConsumer):
+    """A socket on something whose changes are numbered."""
+
+    group = ""
+    _pulse: asyncio.Task[None] | None = None
+
+    def position(self, user: User) -> int | None:
+        """The number of the latest change, or None if `user` may not listen."""
+        raise NotImplementedError
+
+    async def reached(self, position: int) -> None:
+        """Send whatever the client lacks up to `position`."""
+
+    async def connect(self) -> None:
+        if await in_thread(self._position) is None:
+            await self.close()
+            return
+        live.listen_here()
+        await self.channel_layer.group_add(self.group, self.channel_name)
+        await self.accept()
+        self._pulse = asyncio.create_task(self._beat())
+
+    async def disconnect(self, code: int) -> None:
+        if self._pulse:
+            self._pulse.cancel()
+            with suppress(Exception):  # Redis may be away, and then it has forgotten the group too
+                await self.channel_layer.group_discard(self.group, self.channel_name)
+
+    async def send_frame(self, **frame: Any) -> None:
+        await self.send(canonical.dumps(frame))
+
+    async def _beat(self) -> None:
+        try:
+            while (position := await in_thread(self._position)) is not None:
+                await self.reached(position)
+                await self.send_frame(type="heartbeat", last_seq=position)
+                await asyncio.sleep(HEARTBEAT)
+            code = ACCESS_ENDED
+        except Exception as error:
+            logger.warning("A socket was closed because its heartbeat failed: %r", error)
+            code = TRY_AGAIN
+        await self.close(code)
+
+    def _position(self) -> int | None:
+        user = _authenticate({name.decode("latin-1"): value.decode("latin-1") for name, value in self.scope["headers"]})
+        return self.position(user) if user else None
+
+
+class SiteFeed(Feed):
+    """Says that a list may have changed, and never what. Its heartbeat carries the audit chain's length."""
+
+    group = live.SITE
+    _telling: asyncio.Task[None] | None = None
+
+    def position(self, user: User) -> int | None:
+        return chain.last_seq() if user.is_reviewer or user.reads_all_runs else None
+
+    async def site_changed(self, message: dict[str, Any]) -> None:
+        if not self._telling or self._telling.done():
+            self._telling = asyncio.create_task(self._tell_soon())
+
+    async def _tell_soon(self) -> None:
+        await asyncio.sleep(0.05)  # a burst of changes becomes one frame
+        await self.send_frame(type="changed")
+
+
+async def in_thread(query: Callable[[], T]) -> T:
+    """Like database_sync_to_async, but sockets do not queue behind one another on a single thread."""
+
+    def run() -> T:
+        try:
+            return query()
+        finally:
+            close_old_connections()
+
+    return await sync_to_async(run, thread_sensitive=False)()
+
+
+def _authenticate(headers: dict[str, str]) -> User | None:
+    scheme, _, secret = headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "bearer":
+        return user_of_token(secret.strip())
+    # A browser sends the cookie from any page, so the page must be ours: scheme, host and port.
+    if headers.get("origin") not in settings.CSRF_TRUSTED_ORIGINS:
+        return None
+    request = HttpRequest()
+    key = parse_cookie(headers.get("cookie", "")).get(settings.SESSION_COOKIE_NAME)
+    request.session = import_module(settings.SESSION_ENGINE).SessionStore(key)
+    user = get_user(request)
+    return user if isinstance(user, User) else None

@@ -1,0 +1,56 @@
+"""What this app needs from whoever files requests."""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from approvals.models import Request
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A call that has been validated, guarded and previewed."""
+
+    tool: str
+    fingerprint: str
+    arguments: str
+    identity: str
+    """Equal for arguments that differ only in spelling."""
+    schema: str
+    summary: str
+    preview: str = ""
+    details: str = ""
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A snapshot of where a request comes from, so that the inbox need not ask its source."""
+
+    source: str
+    reference: str
+    """By which the source finds the call again."""
+    call_id: str
+    agent: str
+    owner_id: int | None
+    starters: Sequence[str]
+    run_id: uuid.UUID | None = None
+    path: Sequence[str] = ()
+    task: str = ""
+    plan_step: str = ""
+    statement: str = ""
+    program: str = ""
+    rationale: str = ""
+    link: str = ""
+    context: str = "{}"
+
+
+class Source(Protocol):
+    def prepare(self, request: Request, arguments: str) -> Prepared:
+        """Check edited arguments, or raise Invalid. It may run users' code, so it is called outside transactions."""
+
+    def closed(self, request: Request) -> None:
+        """Called inside the transaction that closes a request."""
+
+
+registered: dict[str, Source] = {}
