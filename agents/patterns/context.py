@@ -69,8 +69,8 @@ class Context(Protocol):
     def note(self, kind: Note, **data: Any) -> dict[str, Any]:
         """Record a step that the pattern worked out by itself, and return its stored form."""
 
-    def limit(self, reached: bool, reason: str) -> None:
-        """Fail the run if a limit is reached, unless the next step is on record already."""
+    def limit(self, used: float, allowed: float, reason: str) -> None:
+        """Fail the run if the next step is new and nothing is left for it. Each retry grants `allowed` again."""
 
     def rulings(self) -> list[str]:
         """The denials, edits and refusals of the whole run up to this point, in our words."""

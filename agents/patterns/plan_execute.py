@@ -37,7 +37,8 @@ class PlanExecute(Pattern):
         decision = self._consult(context, "Planner", prompts.PLANNER, brief, [PLAN])
         while "steps" in decision:
             context.limit(
-                len(reports) > self.max_replans,
+                len(reports) - 1,
+                self.max_replans,
                 f"{self.name} reached its limit of {self.max_replans} replans (max_replans).",
             )
             step, *later = context.note(Note.PLAN_UPDATED, steps=decision["steps"], done=len(reports))["steps"]

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 from pydantic import Field, StringConstraints
 
 from agents.llm.interface import ProposedCall, Reply
-from agents.patterns.context import Context, Note, RunFailed
+from agents.patterns.context import Context, Note
 from agents.patterns.conversation import Conversation
-from agents.patterns.turns import MAX_CORRECTIONS
+from agents.patterns.turns import TRIES
 from agents.tools.errors import InvalidArguments
 from agents.tools.signature import Signature
 
@@ -28,8 +28,10 @@ PLAN, RESPOND = Signature(plan), Signature(respond)
 
 def consult(context: Context, role: str, conversation: Conversation, choices: Sequence[Signature]) -> dict[str, Any]:
     """The arguments of whichever one of `choices` the model calls."""
-    problem = ""
-    for _ in range(1 + MAX_CORRECTIONS):
+    tries, problem = 0, ""
+    while True:
+        context.limit(tries, TRIES, f"The {role} gave no usable plan in {tries} tries. The last time, {problem}.")
+        tries += 1
         reply = context.ask(conversation.messages, [choice.offer for choice in choices], role=role)
         try:
             return _read(reply, {choice.name: choice for choice in choices})
@@ -37,7 +39,6 @@ def consult(context: Context, role: str, conversation: Conversation, choices: Se
             problem = context.note(Note.PLAN_REFUSED, reason=str(error))["reason"]
             names = " or ".join(f"`{choice.name}`" for choice in choices)
             conversation.correct(reply, f"That cannot be used: {problem}. Make exactly one call, to {names}.")
-    raise RunFailed(f"The {role} gave no usable plan in {1 + MAX_CORRECTIONS} tries. The last time, {problem}.")
 
 
 def _read(reply: Reply, choices: dict[str, Signature]) -> dict[str, Any]:

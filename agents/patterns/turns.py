@@ -1,15 +1,15 @@
 """The loop that Agent and Supervisor share: ask, act on the calls, and stop at an answer in text."""
 
 from collections.abc import Callable, Sequence
-from itertools import count
 from typing import Any
 
 from agents.llm.interface import Reply
 from agents.patterns.base import Pattern
-from agents.patterns.context import Context, RunFailed
+from agents.patterns.context import Context
 from agents.patterns.conversation import Conversation
 
-MAX_CORRECTIONS = 2
+TRIES = 3
+"""At a usable reply: the first, and two corrections."""
 
 
 def until_answered(
@@ -19,18 +19,16 @@ def until_answered(
     offers: Sequence[dict[str, Any]],
     act: Callable[[Reply], list[str]],
 ) -> str:
-    silences = 0
-    for turn in count():
-        context.limit(
-            turn >= agent.max_turns, f"{agent.name} reached its limit of {agent.max_turns} turns (max_turns)."
-        )
+    turns = silences = 0
+    while True:
+        context.limit(turns, agent.max_turns, f"{agent.name} reached its limit of {agent.max_turns} turns (max_turns).")
+        context.limit(silences, TRIES, f"The model gave {agent.name} {silences} empty replies. Check the model.")
         reply = context.ask(conversation.messages, offers)
+        turns += 1
         if reply.calls:
             conversation.add_results(reply, act(reply))
         elif reply.text.strip():
             return reply.text.strip()
-        elif (silences := silences + 1) > MAX_CORRECTIONS:
-            break
         else:
+            silences += 1
             conversation.correct(reply, "Your reply was empty. Make the next call, or give your final answer in text.")
-    raise RunFailed(f"The model gave {agent.name} an empty reply {silences} times. Check the model, then retry.")

@@ -1,6 +1,7 @@
 """What a tool returned, in a form that can always be stored."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,12 +42,8 @@ def as_text(value: object) -> str:
 
 
 def _describe(result: object) -> str:
-    for attempt in (
-        lambda: as_text(result if isinstance(result, str) else to_jsonable_python(result, fallback=repr)),
-        lambda: repr(result),
-    ):
-        try:
-            return attempt()
-        except Exception:
-            continue
+    with suppress(Exception):
+        return as_text(result if isinstance(result, str) else to_jsonable_python(result, fallback=repr))
+    with suppress(Exception):
+        return repr(result)
     return f"<a {type(result).__name__} that cannot be shown>"

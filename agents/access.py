@@ -1,0 +1,34 @@
+"""Who may see and steer which runs."""
+
+import uuid
+
+from agents.models import Run, RunQuerySet
+from approvals.access import visible_requests
+from approvals.accounts.actor import Actor, Via
+from approvals.accounts.models import User
+from approvals.errors import Forbidden, NotFound
+
+
+def visible_runs(user: User) -> RunQuerySet:
+    runs = Run.objects.all()
+    if user.reads_all_runs:
+        return runs
+    if user.is_service:
+        return runs.filter(owner=user)
+    return runs.filter(pk__in=visible_requests(user).values("run_id"))
+
+
+def get_run(user: User | None, run_id: uuid.UUID | str) -> Run:
+    """With no user, it is someone with a shell on the server who asks."""
+    if not (run := (visible_runs(user) if user else Run.objects).filter(pk=run_id).first()):
+        raise NotFound("There is no such run, or it is not one that you may see.")
+    return run
+
+
+def require_starter(by: Actor, to: str) -> User | None:
+    """Returns the account as it is now. A terminal or a script on the server needs none."""
+    if by.user is None and by.via in (Via.TERMINAL, Via.SCRIPT):
+        return None
+    if not (user := by.current_user()).can_start_runs:
+        raise Forbidden(f"Only an operator or a service account may {to}.")
+    return user

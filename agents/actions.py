@@ -1,0 +1,139 @@
+"""Starting, cancelling and retrying runs."""
+
+import uuid
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from django.db.models.functions import Now
+
+from agents import access, registry
+from agents.engine import ending, events, waking
+from agents.engine.events import Address, Entry, Type
+from agents.models import Event, Run, RunStatus
+from approvals import canonical
+from approvals.accounts.actor import Actor
+from approvals.accounts.models import User
+from approvals.audit import chain
+from approvals.audit.chain import audited
+from approvals.audit.models import Action
+from approvals.errors import Conflict, Invalid, check_text
+from approvals.text import storable
+
+MAX_TASK = 50_000
+MAX_CONTEXT = 50_000
+MAX_KEY = 200
+
+
+@audited()
+def start_run(
+    agent: str,
+    task: str,
+    *,
+    by: Actor,
+    context: Mapping[str, Any] | None = None,
+    on_behalf_of: str | None = None,
+    follows: uuid.UUID | str | None = None,
+    key: str = "",
+) -> Run:
+    """Repeated with the same `key`, it returns the run that it started the first time."""
+    user = access.require_starter(by, "start a run")
+    if agent not in registry.registered:
+        known = ", ".join(sorted(registry.registered)) or "none; see SAYSO_AGENTS"
+        raise Invalid.field("agent", f"No agent named {agent[:100]!r}. Registered: {known}.")
+    check_text("task", task, limit=MAX_TASK, required=True)
+    check_text("Idempotency-Key", key, limit=MAX_KEY)
+    run = Run(agent=agent, task=storable(task), owner=user, idempotency_key=key, starters=_starters(user, on_behalf_of))
+    if follows:
+        run.follows = _followed(user, follows, agent)
+        run.context = run.follows.context
+    if context is not None:
+        run.context = canonical.dumps(context)
+        check_text("context", run.context, limit=MAX_CONTEXT)
+    if key and (first := Run.objects.filter(owner=user, idempotency_key=key).first()):
+        if any(
+            getattr(first, field) != getattr(run, field)
+            for field in ("agent", "task", "context", "starters", "follows")
+        ):
+            raise Conflict("That Idempotency-Key has started a different run. Use a new key.")
+        return first
+    return _launch(run, Actor(user, by.via))
+
+
+@audited()
+def cancel_run(run_id: uuid.UUID | str, *, by: Actor) -> Run:
+    """It ends now, or, if a call is in flight, as soon as that is recorded."""
+    user = access.require_starter(by, "cancel a run")
+    run = events.lock(access.get_run(user, run_id).pk)
+    if run.has_ended and run.status != RunStatus.CANCELLED:
+        raise Conflict(f"This run has already {run.status}.")
+    if not run.cancelled_by:
+        name = by.name or f"the {by.via}"
+        events.append(run, [], cancelled_by=name)
+        chain.record(Action.RUN_CANCELLED, by, run.subject, run=str(run.pk), agent=run.agent)
+        ending.withdraw_requests(run, f"The run was cancelled by {name}. Nothing more ran.", by)
+    if not run.has_ended and not _has_call_in_flight(run):
+        ending.end(events.lock(run.pk), RunStatus.CANCELLED)
+    return Run.objects.get(pk=run.pk)
+
+
+@audited()
+def retry_run(run_id: uuid.UUID | str, *, by: Actor) -> Run:
+    """A new run with the failed one's journal. Its unclaimed approvals were withdrawn, so they are asked for again."""
+    user = access.require_starter(by, "retry a run")
+    failed = access.get_run(user, run_id)
+    if failed.status != RunStatus.FAILED:
+        raise Conflict(f"Only a failed run can be retried, and this one is {failed.status}.")
+    if retry := Run.objects.filter(retry_of=failed).first():
+        raise Conflict(f"This run has been retried already, as run {retry.pk}.")
+    inherited = {
+        field: getattr(failed, field) for field in ("agent", "task", "context", "owner", "follows", "format", "worked")
+    }
+    starters = list(dict.fromkeys(failed.starters + _starters(user, None)))
+    steps = [entry for entry in events.read(failed.pk) if entry.type not in (Type.RUN_STARTED, Type.RUN_FINISHED)]
+    steps.append(Entry.new(Type.RUN_RETRIED, Address(), run=str(failed.pk), by=by.name))
+    return _launch(Run(retry_of=failed, starters=starters, **inherited), Actor(user, by.via), steps)
+
+
+def _launch(run: Run, by: Actor, inherited: Sequence[Entry] = ()) -> Run:
+    run.number, run.wake_at = chain.next_seq(), Now()
+    run.save(force_insert=True)
+    started = Entry.new(Type.RUN_STARTED, Address(), agent=run.agent, by=by.name)
+    events.append(run, [started, *inherited], **waking.queued(run))
+    chain.record(
+        Action.RUN_STARTED,
+        by,
+        run.subject,
+        run=str(run.pk),
+        agent=run.agent,
+        task=run.task,
+        context=run.context,
+        starters=run.starters,
+        follows=str(run.follows_id) if run.follows_id else None,
+        retry_of=str(run.retry_of_id) if run.retry_of_id else None,
+    )
+    return Run.objects.get(pk=run.pk)
+
+
+def _starters(user: User | None, on_behalf_of: str | None) -> list[str]:
+    names = [user.username] if user else []
+    if on_behalf_of is not None:
+        person = User.objects.filter(username__iexact=storable(on_behalf_of), is_active=True, is_service=False).first()
+        if not person:
+            raise Invalid.field("on_behalf_of", f"No person has an active account named {on_behalf_of[:150]!r}.")
+        names.append(person.username)
+    return list(dict.fromkeys(names))
+
+
+def _followed(user: User | None, run_id: uuid.UUID | str, agent: str) -> Run:
+    earlier = access.get_run(user, run_id)
+    if not earlier.has_ended:
+        raise Conflict("That run has not finished. Wait for it, or cancel it, before following it up.")
+    if earlier.agent != agent:
+        raise Invalid.field("follows", f"That run was given to {earlier.agent}, so its follow-up must be too.")
+    return earlier
+
+
+def _has_call_in_flight(run: Run) -> bool:
+    marks = Event.objects.filter(run=run, type__in=[Type.TOOL_STARTED, Type.TOOL_INTERRUPTED, Type.TOOL_FINISHED])
+    latest = marks.order_by("-seq").values_list("type", flat=True).first()
+    return run.status == RunStatus.RUNNING and latest == Type.TOOL_STARTED

@@ -1,0 +1,133 @@
+import json
+import uuid
+from datetime import datetime
+from typing import Annotated, Any, Self
+
+from ninja import Header, Router, Status
+from pydantic import BaseModel, Field
+
+from agents import access, actions
+from agents.engine import events
+from agents.engine.calls import calls_in
+from agents.engine.events import Entry
+from agents.models import Run, RunStatus, WaitingOn
+from approvals.api.base import ApiRequest, Body, Cursor, Page, absolute_url, actor_of, page_of, responses
+from approvals.models import Outcome
+from approvals.text import storable
+
+router = Router(tags=["runs"])
+
+
+class RunIn(Body):
+    agent: str
+    task: str
+    context: dict[str, Any] | None = Field(None, description="Trusted data for tools. The model never sees it.")
+    on_behalf_of: str | None = Field(None, description="A person, who then counts as the run's starter too.")
+    follows: uuid.UUID | None = Field(None, description="A finished run whose conversation this one continues.")
+
+
+class RunOut(BaseModel):
+    id: uuid.UUID
+    url: str
+    agent: str
+    task: str
+    context: dict[str, Any]
+    status: RunStatus
+    waiting_on: WaitingOn | None
+    answer: str | None
+    error: str | None
+    follows: uuid.UUID | None
+    retry_of: uuid.UUID | None
+    started_at: datetime
+    finished_at: datetime | None
+    input_tokens: int
+    output_tokens: int
+
+    @classmethod
+    def of(cls, run: Run, **more: Any) -> Self:
+        return cls(
+            id=run.pk,
+            url=absolute_url(run.get_absolute_url()),
+            agent=run.agent,
+            task=run.task,
+            context=json.loads(run.context),
+            status=RunStatus(run.status),
+            waiting_on=WaitingOn(run.waiting_on) if run.waiting_on else None,
+            answer=run.answer or None,
+            error=run.error or None,
+            follows=run.follows_id,
+            retry_of=run.retry_of_id,
+            started_at=run.started_at,
+            finished_at=run.finished_at,
+            input_tokens=run.input_tokens,
+            output_tokens=run.output_tokens,
+            **more,
+        )
+
+
+class CallOut(BaseModel):
+    id: str
+    tool: str
+    arguments: dict[str, Any] = Field(description="After any edit. Empty if they could not be read.")
+    outcome: Outcome
+
+
+class RunDetail(RunOut):
+    calls: list[CallOut]
+
+
+class EventOut(BaseModel):
+    seq: int
+    type: str
+    step: str | None
+    path: list[str]
+    at: datetime
+    data: dict[str, Any]
+
+
+def detail_of(run: Run) -> RunDetail:
+    calls = [
+        CallOut(
+            id=call.id,
+            tool=call.tool,
+            arguments=json.loads(call.arguments),
+            outcome=call.outcome(run_ended=run.has_ended),
+        )
+        for call in calls_in(events.read(run.pk))
+    ]
+    return RunDetail.of(run, calls=calls)
+
+
+@router.post("/runs", response=responses({201: RunDetail}, 403, 404, 409, 413))
+def start_run(request: ApiRequest, body: RunIn, key: Annotated[str, Header(alias="Idempotency-Key")] = "") -> Any:
+    """Sent again with the same `Idempotency-Key`, it returns the same run."""
+    return Status(201, detail_of(actions.start_run(by=actor_of(request), key=key, **dict(body))))
+
+
+@router.get("/runs", response=responses({200: Page[RunOut]}))
+def list_runs(request: ApiRequest, agent: str = "", status: RunStatus | None = None, after: Cursor = 0) -> Any:
+    """The runs that you may see, oldest first."""
+    filters = {field: value for field, value in (("agent", storable(agent)), ("status", status)) if value}
+    return page_of(access.visible_runs(request.auth).filter(**filters), "number", after, RunOut.of)
+
+
+@router.get("/runs/{id}", response=responses({200: RunDetail}, 404))
+def get_run(request: ApiRequest, id: uuid.UUID) -> RunDetail:
+    return detail_of(access.get_run(request.auth, id))
+
+
+@router.post("/runs/{id}/cancel", response=responses({200: RunDetail}, 403, 404, 409))
+def cancel_run(request: ApiRequest, id: uuid.UUID) -> RunDetail:
+    """A call in flight is not stopped: the run ends once it is recorded."""
+    return detail_of(actions.cancel_run(id, by=actor_of(request)))
+
+
+@router.post("/runs/{id}/retry", response=responses({201: RunDetail}, 403, 404, 409))
+def retry_run(request: ApiRequest, id: uuid.UUID) -> Any:
+    """Start a new run that goes on from where a failed one stopped. It works once for each failed run."""
+    return Status(201, detail_of(actions.retry_run(id, by=actor_of(request))))
+
+
+@router.get("/runs/{id}/events", response=responses({200: Page[EventOut]}, 404))
+def list_events(request: ApiRequest, id: uuid.UUID, after: Cursor = 0) -> Any:
+    return page_of(access.get_run(request.auth, id).events.all(), "seq", after, lambda row: Entry.of(row).view())

@@ -1,0 +1,99 @@
+"""The step that asks a model."""
+
+import time
+from dataclasses import asdict
+from typing import Any, NoReturn
+
+from django.utils import timezone
+
+from agents.engine.events import Address, Entry, Type
+from agents.engine.journal import Journal
+from agents.engine.prompt_store import PromptStore
+from agents.engine.unwinding import LeaseLost, Waiting
+from agents.llm.interface import BrokenReply, Model, ModelError, ModelUnavailable, Prompt, ProposedCall, Reply
+from agents.models import WaitingOn
+from agents.patterns.context import RunFailed
+from approvals import live
+from approvals.text import encodable, excerpt
+from approvals.transactions import release_connection
+
+BACKOFF = (1, 3, 8, 15, 30, 60, 120)
+MAX_OUTAGE = 3600
+MAX_BROKEN_REPLIES = 3
+MAX_CALLS_IN_A_TURN = 100
+PUSH_EVERY = 0.05
+
+
+def ask(journal: Journal, store: PromptStore, address: Address, model: Model, prompt: Prompt) -> Entry:
+    offered = [tool["name"] for tool in prompt.tools]
+    with journal.committing():
+        journal.add(Type.MODEL_STARTED, address, model=model.name, tools=offered, prompt=store.pack(prompt.messages))
+    release_connection()
+    stream = _Stream(journal, address)
+    try:
+        reply = model.complete(prompt, stream.add)
+    except ModelError as error:
+        _give_up_for_now(journal, address, error)
+    stream.push()
+    if len(reply.calls) > MAX_CALLS_IN_A_TURN:
+        error_text = f"The model made {len(reply.calls)} calls in one turn; the most is {MAX_CALLS_IN_A_TURN}."
+        _give_up_for_now(journal, address, BrokenReply(error_text))
+    calls = [asdict(call) for call in reply.calls]
+    return journal.add(
+        Type.MODEL_FINISHED, address, text=reply.text, calls=calls, extra=reply.extra, **_tokens(prompt, reply)
+    )
+
+
+def reply_of(finished: Entry) -> Reply:
+    data = finished.data
+    return Reply(data["text"], [ProposedCall(**call) for call in data["calls"]], data["extra"])
+
+
+def _tokens(prompt: Prompt, reply: Reply) -> dict[str, Any]:
+    if reply.input_tokens is not None and reply.output_tokens is not None:
+        return {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens}
+    # About four characters a token: rough, but a server that counts nothing must not escape max_tokens.
+    sent = len(str(prompt.messages)) + len(str(prompt.tools))
+    received = len(reply.text) + sum(len(call.arguments) for call in reply.calls)
+    return {"input_tokens": sent // 4, "output_tokens": received // 4, "estimated": True}
+
+
+def _give_up_for_now(journal: Journal, address: Address, error: ModelError) -> NoReturn:
+    earlier = [entry for entry in journal.since_retry(journal.at(address.step)) if entry.type == Type.MODEL_FAILED]
+    message, delay = excerpt(str(error), 2000), _delay(error, earlier)
+    journal.add(Type.MODEL_FAILED, address, error=message, broken=isinstance(error, BrokenReply), retry_in=delay)
+    if delay is not None:
+        raise Waiting(WaitingOn.MODEL, delay)
+    raise RunFailed(f"{message} It was tried {len(earlier) + 1} times." if earlier else message)
+
+
+def _delay(error: ModelError, earlier: list[Entry]) -> float | None:
+    """Seconds until the next try, or None if there is to be none."""
+    if not isinstance(error, ModelUnavailable):
+        return None
+    if isinstance(error, BrokenReply) and sum(entry.data["broken"] for entry in earlier) + 1 >= MAX_BROKEN_REPLIES:
+        return None
+    left = MAX_OUTAGE - ((timezone.now() - earlier[0].at).total_seconds() if earlier else 0)
+    wanted = max(BACKOFF[min(len(earlier), len(BACKOFF) - 1)], error.retry_after or 0)
+    return min(wanted, left) if left > 0 else None
+
+
+class _Stream:
+    """Pushes a reply's text to viewers as it arrives, a few pieces at a time. It is stored only when whole."""
+
+    def __init__(self, journal: Journal, address: Address) -> None:
+        self._journal, self._address = journal, address
+        self._unsent, self._offset, self._pushed_at = "", 0, 0.0
+
+    def add(self, text: str) -> None:
+        if self._journal.lease.lost:
+            raise LeaseLost
+        self._unsent += encodable(text)
+        if time.monotonic() - self._pushed_at >= PUSH_EVERY:
+            self.push()
+
+    def push(self) -> None:
+        if self._unsent:
+            delta = {"step": self._address.step, "path": list(self._address.path), "offset": self._offset}
+            live.publish(self._journal.run.group, {"type": "run.delta", **delta, "text": self._unsent[:100_000]})
+            self._unsent, self._offset, self._pushed_at = "", self._offset + len(self._unsent), time.monotonic()

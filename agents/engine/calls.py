@@ -1,0 +1,123 @@
+"""Where a call stands, read from its events."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+from agents.engine.events import Address, Entry, Type
+from approvals.models import Choice, Kind, Outcome, Status
+
+ENDS = (Type.TOOL_FINISHED, Type.CALL_CLOSED)
+
+
+class Phase(Enum):
+    PROPOSED = auto()
+    WAITING = auto()
+    APPROVED = auto()
+    SETTLED = auto()
+    """A person or a deadline has ended it, and the model has yet to be told."""
+    INTERRUPTED = auto()
+    """It started, and how it ended is not on record."""
+    OVER = auto()
+
+
+@dataclass(frozen=True)
+class Call:
+    entries: list[Entry]
+
+    @property
+    def address(self) -> Address:
+        return self.entries[0].address
+
+    @property
+    def proposed(self) -> dict[str, Any]:
+        return self.entries[0].data
+
+    @property
+    def latest(self) -> dict[str, Any]:
+        return self.entries[-1].data
+
+    @property
+    def id(self) -> str:
+        return str(self.proposed["call"])
+
+    @property
+    def tool(self) -> str:
+        return str(self.proposed["tool"])
+
+    @property
+    def arguments(self) -> str:
+        """As they stand after any edits. "{}" if they could not be read."""
+        return next((entry.data["arguments"] for entry in reversed(self.entries) if entry.data.get("arguments")), "{}")
+
+    @property
+    def approval_id(self) -> str | None:
+        """The latest approval that was asked for."""
+        asked = [
+            entry.data["request"] for entry in self.of_type(Type.REQUEST_OPENED) if entry.data["kind"] == Kind.APPROVAL
+        ]
+        return asked[-1] if asked else None
+
+    @property
+    def edit(self) -> dict[str, Any] | None:
+        """Who last changed the arguments and why, if they are no longer those proposed."""
+        edits = [entry.data["edit"] for entry in self.of_type(Type.REQUEST_CLOSED) if entry.data.get("edit")]
+        return edits[-1] if edits and self.arguments != self.proposed["arguments"] else None
+
+    @property
+    def end(self) -> Entry | None:
+        return next((entry for entry in self.entries if entry.type in ENDS), None)
+
+    @property
+    def phase(self) -> Phase:
+        if self.end:
+            return Phase.OVER
+        match self.entries[-1].type:
+            case Type.REQUEST_OPENED:
+                return Phase.WAITING
+            case Type.REQUEST_CLOSED:
+                return self._phase_after_request()
+            case Type.TOOL_STARTED | Type.TOOL_INTERRUPTED:
+                return Phase.INTERRUPTED
+            case _:
+                return Phase.PROPOSED
+
+    def outcome(self, *, run_ended: bool) -> Outcome:
+        if self.end:
+            return Outcome(self.end.data["outcome"])
+        if self.phase is Phase.SETTLED:
+            return settled_outcome(self.latest)
+        in_doubt = self.phase is Phase.INTERRUPTED or (
+            self.phase is Phase.WAITING and self.latest["kind"] == Kind.RECOVERY
+        )
+        if in_doubt and (run_ended or self.entries[-1].type != Type.TOOL_STARTED):
+            return Outcome.UNKNOWN
+        return Outcome.CANCELLED if run_ended else Outcome.PENDING
+
+    def of_type(self, type: Type) -> list[Entry]:
+        return [entry for entry in self.entries if entry.type == type]
+
+    def _phase_after_request(self) -> Phase:
+        if self.latest["status"] == Status.APPROVED:
+            return Phase.APPROVED
+        if self.latest["status"] in (Status.CANCELLED, Status.SUPERSEDED):  # as a retried run finds them
+            return Phase.INTERRUPTED if self.latest["kind"] == Kind.RECOVERY else Phase.PROPOSED
+        return Phase.PROPOSED if self.latest["action"] == Choice.RETRY else Phase.SETTLED
+
+
+def settled_outcome(closed: dict[str, Any]) -> Outcome:
+    if closed["status"] != Status.ANSWERED:
+        return Outcome(closed["status"])
+    return Outcome.FAILED if closed["action"] == Choice.MARK_FAILED else Outcome.EXECUTED
+
+
+def calls_in(entries: Iterable[Entry]) -> list[Call]:
+    """In the order proposed."""
+    calls: dict[str, Call] = {}
+    for entry in entries:
+        if entry.type == Type.CALL_PROPOSED:
+            calls[entry.address.step] = Call([entry])
+        elif entry.address.step in calls:
+            calls[entry.address.step].entries.append(entry)
+    return list(calls.values())

@@ -1,0 +1,43 @@
+"""What people have refused in a run. It holds to the run's end, for every agent in it."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from agents.engine.events import Entry, Type
+from approvals.models import Status
+
+MAX_DENIALS = 3
+
+
+class Denials:
+    def __init__(self, entries: Iterable[Entry]) -> None:
+        """`entries` holds at least the run's proposed calls and then its closed requests."""
+        self._denied: dict[tuple[str, str], str] = {}
+        self._edited_away: dict[tuple[str, str], str] = {}
+        self._count: Counter[str] = Counter()
+        proposed: dict[str, Entry] = {}
+        for entry in entries:
+            if entry.type == Type.CALL_PROPOSED:
+                proposed[entry.address.step] = entry
+            elif entry.type == Type.REQUEST_CLOSED:
+                self._learn(proposed[entry.address.step], entry)
+
+    def of(self, tool: str, identity: str) -> str | None:
+        """Why this call must not run, even with an approval of its own."""
+        return self._denied.get((tool, identity))
+
+    def of_new(self, tool: str, identity: str) -> str | None:
+        """Why nobody is to be asked about this call."""
+        capped = f"{tool} has been denied {MAX_DENIALS} times in this run, so no further call of it is considered."
+        reason = self.of(tool, identity) or self._edited_away.get((tool, identity))
+        return reason or (capped if self._count[tool] >= MAX_DENIALS else None)
+
+    def _learn(self, proposed: Entry, closed: Entry) -> None:
+        tool, data = proposed.data["tool"], closed.data
+        first, last = (tool, proposed.data["identity"]), (tool, data["identity"])
+        if data["status"] == Status.DENIED:
+            said = f", saying: {data['reason']}" if data["reason"] else "."
+            self._denied[first] = self._denied[last] = f"{data['by']} denied the same call in this run{said}"
+            self._count[tool] += 1
+        elif data.get("edit") and first != last:
+            self._edited_away[first] = f"{data['edit']['by']} changed the same call in this run, and that stands."

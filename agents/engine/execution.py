@@ -1,0 +1,116 @@
+"""Running a call that the gate has cleared, and what happens when nobody knows how it ended."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+from agents.engine import rulings
+from agents.engine.calls import Call
+from agents.engine.events import Type
+from agents.engine.filing import Filing
+from agents.engine.invoking import USER_ERRORS, invoke
+from agents.tools import results
+from agents.tools.definition import AnyTool
+from agents.tools.errors import InvalidArguments, OutcomeUnknown, describe
+from approvals import actions
+from approvals.audit.models import Action
+from approvals.models import Kind, Outcome
+from approvals.sources import Prepared
+from approvals.text import excerpt, storable
+from approvals.transactions import release_connection
+
+logger = logging.getLogger(__name__)
+
+MAX_ATTEMPTS = 3
+CRASH = "the worker stopped during the call"
+
+
+def mark_started(filing: Filing, tool: AnyTool, arguments: str, allowed_by: Sequence[object] = ()) -> None:
+    data: dict[str, Any] = {"attempt": len(filing.call.of_type(Type.TOOL_STARTED)) + 1, "repeatable": tool.repeatable}
+    if arguments != filing.call.arguments:
+        data["arguments"] = arguments
+    if allowed_by:
+        data["rules"] = allowed_by
+    filing.add(Type.TOOL_STARTED, **data)
+
+
+def run(filing: Filing, tool: AnyTool) -> None:
+    """`tool.started` has been committed."""
+    attempt = len(filing.call.of_type(Type.TOOL_STARTED))
+    release_connection()
+    try:
+        result = invoke(tool, tool.function, filing.call.arguments, filing.tool_call(attempt))
+    except OutcomeUnknown as error:
+        filing.add(Type.TOOL_INTERRUPTED, reason=excerpt(str(error), 2000) or "the tool could not tell how it ended")
+    except USER_ERRORS as error:
+        logger.info("%s failed", tool.name, exc_info=True)
+        message = f"Error: {tool.name} failed with {excerpt(describe(error), 4000)}"
+        _finish(filing, Outcome.FAILED, message, error=message)
+    else:
+        stored = results.store(result, tool.returns)
+        _finish(filing, Outcome.EXECUTED, results.as_text(stored.value), result=stored.value, exact=stored.exact)
+
+
+def recover(filing: Filing, tool: AnyTool | None) -> None:
+    """Run an interrupted call again if its tool says that is safe. Otherwise a person must find out."""
+    journal, call = filing.journal, filing.call
+    if call.entries[-1].type == Type.TOOL_STARTED:
+        filing.add(Type.TOOL_INTERRUPTED, reason=CRASH)
+        return
+    reason = call.of_type(Type.TOOL_INTERRUPTED)[-1].data["reason"]
+    if tool and _may_repeat(filing, tool):
+        journal.before_new_step()
+        with journal.committing():
+            mark_started(filing, tool, call.arguments)
+        run(filing, tool)
+    elif tool and tool.read_only and call.of_type(Type.TOOL_STARTED)[-1].data["repeatable"]:
+        message = f"Error: {tool.name} gave no result: {reason}."
+        _finish(filing, Outcome.FAILED, message, error=message)
+    else:
+        with journal.committing(audit=True):
+            _audit_outcome(filing, Outcome.UNKNOWN, reason)
+            filing.ask(Kind.RECOVERY, _as_recovery(filing), (), cause=reason)
+
+
+def _may_repeat(filing: Filing, tool: AnyTool) -> bool:
+    """Both the code that ran and the code that would run must have declared it safe."""
+    starts = filing.call.of_type(Type.TOOL_STARTED)
+    try:
+        same = tool.signature.read(filing.call.arguments).text == filing.call.arguments
+    except InvalidArguments:
+        return False
+    left = len(filing.journal.since_retry(starts)) < MAX_ATTEMPTS
+    return same and left and tool.repeatable and starts[-1].data["repeatable"]
+
+
+def _finish(filing: Filing, outcome: Outcome, text: str, **data: Any) -> None:
+    ruling = rulings.with_edit(filing.call)
+    filing.add(Type.TOOL_FINISHED, outcome=outcome, **data, **({"ruling": ruling} if ruling else {}))
+    if filing.call.approval_id or _allowed_by_rule(filing.call):
+        with filing.journal.committing(audit=True, even_if_cancelled=True):
+            _audit_outcome(filing, outcome, text)
+
+
+def _audit_outcome(filing: Filing, outcome: Outcome, text: str) -> None:
+    if approval := filing.approval():
+        actions.record_outcome(approval, outcome, text)
+    else:
+        filing.audit(Action.CALL_FINISHED, outcome=outcome, result=storable(excerpt(text, 4000)))
+
+
+def _allowed_by_rule(call: Call) -> bool:
+    return any(entry.data.get("rules") for entry in call.of_type(Type.TOOL_STARTED))
+
+
+def _as_recovery(filing: Filing) -> Prepared:
+    """From the record alone: the tool may have changed or gone since, and its guard has no say in the past."""
+    call, approval = filing.call, filing.approval()
+    return Prepared(
+        tool=call.tool,
+        fingerprint=approval.fingerprint if approval else "",
+        arguments=call.arguments,
+        identity=approval.identity if approval else call.proposed["identity"],
+        schema=approval.schema if approval else "{}",
+        summary=f"Did this take effect? {approval.summary if approval else call.tool}",
+        preview=approval.preview if approval else "",
+    )

@@ -1,0 +1,117 @@
+"""A call's dealings with people: the requests that it opens, and the ways in which it ends without running."""
+
+import json
+import uuid
+from collections.abc import Sequence
+from typing import Any
+
+from agents.engine import rulings
+from agents.engine.calls import Call, Phase, settled_outcome
+from agents.engine.events import Address, Type
+from agents.engine.journal import Journal
+from agents.engine.source import RunSource
+from agents.patterns.context import Note, Proposal
+from agents.tools.call import ToolCall
+from approvals import actions
+from approvals.accounts.actor import SYSTEM
+from approvals.audit import chain
+from approvals.audit.models import Action
+from approvals.models import Choice, Kind, Outcome, Request
+from approvals.policy.demands import Demand
+from approvals.policy.verdicts import Facts
+from approvals.sources import Prepared, Setting
+from approvals.text import excerpt, storable
+
+
+class Filing:
+    """Everything here that changes a request is called inside an audited commit of the journal."""
+
+    def __init__(self, journal: Journal, address: Address, proposal: Proposal) -> None:
+        self.journal, self.address, self.proposal = journal, address, proposal
+
+    @property
+    def call(self) -> Call:
+        return Call(self.journal.at(self.address.step))
+
+    def approval(self) -> Request | None:
+        return Request.objects.get(pk=self.call.approval_id) if self.call.approval_id else None
+
+    def facts(self, arguments: str) -> Facts:
+        run = self.journal.run
+        return Facts(self.call.tool, arguments, run.context, run.agent, run.starters)
+
+    def tool_call(self, attempt: int = 1) -> ToolCall:
+        run = self.journal.run
+        return ToolCall(self.call.id, str(run.pk), self.call.approval_id, attempt, json.loads(run.context))
+
+    def propose(self, **data: Any) -> None:
+        if self.proposal.statement:
+            data["statement"] = self.proposal.statement
+        self.journal.add(
+            Type.CALL_PROPOSED, self.address, call=str(uuid.uuid4()), tool=self.proposal.tool[:100], **data
+        )
+
+    def reject(self, problem: str) -> None:
+        """Put a call that cannot be read on record, and send it back to the model."""
+        self.propose(arguments=None, raw=excerpt(self.proposal.arguments, 2000))
+        self.close(Outcome.INVALID, "", error=excerpt(f"Error: {problem}", 2000))
+
+    def ask(self, kind: Kind, prepared: Prepared, demands: Sequence[Demand], cause: str = "") -> None:
+        self._opened(actions.open_request(kind, prepared, self._setting(), demands, cause=cause))
+
+    def ask_again(self, old: Request, reason: str, prepared: Prepared, demands: Sequence[Demand]) -> None:
+        self._opened(actions.supersede(old, reason, prepared, self._setting(), demands))
+
+    def refuse(self, outcome: Outcome, reason: str) -> None:
+        if self.call.phase is Phase.APPROVED and (approval := self.approval()):
+            actions.withdraw(approval, f"It did not run. {reason}", outcome=outcome)
+        self.close(outcome, rulings.of_refusal(self.call, reason), reason=reason)
+
+    def accept_decision(self) -> None:
+        closed = self.call.latest
+        answer = (
+            {"result": closed["answer"], "exact": True, "answered": True} if closed["action"] == Choice.ANSWER else {}
+        )
+        self.close(settled_outcome(closed), rulings.of_settled(self.call), **answer)
+
+    def close(self, outcome: Outcome, ruling: str, **data: Any) -> None:
+        self.add(Type.CALL_CLOSED, outcome=outcome, ruling=rulings.with_edit(self.call, ruling), **data)
+
+    def add(self, type: Type, **data: Any) -> None:
+        self.journal.add(type, self.address, tool=self.call.tool, **data)
+
+    def audit(self, action: Action, **details: Any) -> None:
+        run, call = self.journal.run, self.call
+        chain.record(action, SYSTEM, f"call:{call.id}", run=str(run.pk), call=call.id, tool=call.tool, **details)
+
+    def _opened(self, request: Request) -> None:
+        self.add(Type.REQUEST_OPENED, request=str(request.pk), kind=request.kind, summary=request.summary)
+
+    def _setting(self) -> Setting:
+        run = self.journal.run
+        return Setting(
+            source=RunSource.name,
+            reference=self.address.step,
+            call_id=self.call.id,
+            agent=run.agent,
+            owner_id=run.owner_id,
+            starters=run.starters,
+            run_id=run.pk,
+            path=list(self.address.path),
+            task=run.task,
+            plan_step=storable(self._plan_step()),
+            statement=storable(self.proposal.statement),
+            program=storable(self.proposal.program),
+            rationale=storable(excerpt(self.proposal.rationale.strip(), 4000)),
+            link=run.get_absolute_url(),
+            context=run.context,
+        )
+
+    def _plan_step(self) -> str:
+        """Such as "Step 3 of 4: Allocate the budget", if the call's agent was given the first step of a plan."""
+        *above, position, _ = self.address.order
+        for entry in self.journal.at(".".join(map(str, (*above, position - 1)))):
+            if entry.type == Note.PLAN_UPDATED:
+                done, steps = entry.data["done"], entry.data["steps"]
+                return f"Step {done + 1} of {done + len(steps)}: {steps[0]}"
+        return ""

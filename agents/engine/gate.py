@@ -1,0 +1,182 @@
+"""The gate: every call of every pattern passes here, and nothing else starts a tool.
+
+parse → validate → guard → policy → open a request, wait → claim → run → record
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from agents.engine import execution, rulings
+from agents.engine.calls import Call, Phase
+from agents.engine.denials import Denials
+from agents.engine.events import Address, Type
+from agents.engine.filing import Filing
+from agents.engine.journal import Journal, changed_structure
+from agents.engine.unwinding import Waiting
+from agents.engine.vetting import Blocked, vet
+from agents.models import WaitingOn
+from agents.patterns.context import Proposal, Result
+from agents.tools.definition import AnyTool
+from agents.tools.errors import InvalidArguments
+from agents.tools.questions import ask_human
+from approvals import actions
+from approvals.audit.models import Action
+from approvals.models import Kind, Outcome, Request, Status
+from approvals.policy.models import Effect
+from approvals.policy.verdicts import Verdict, judge
+from approvals.sources import Prepared
+
+MAX_SUPERSEDED = 3
+
+
+@dataclass(frozen=True)
+class Refused:
+    outcome: Outcome
+    reason: str
+
+
+class Gate:
+    def __init__(self, journal: Journal, tools: Mapping[str, AnyTool]) -> None:
+        self._journal, self._tools = journal, tools
+        self._held_back: set[str] = set()
+        """Calls that looked free, until the rules were read again under the lock."""
+
+    def pass_turn(self, turn: Sequence[tuple[Address, Proposal]]) -> list[Result]:
+        """Open all of a turn's requests at once, then settle its calls in order. Raises Waiting at an open one."""
+        filings = [Filing(self._journal, address, proposal) for address, proposal in turn]
+        for filing in filings:
+            if not self._journal.replay(filing.address, Type.CALL_PROPOSED, tool=filing.proposal.tool[:100]):
+                self._propose(filing)
+        self._put_to_people([each for each in filings if each.call.phase is Phase.PROPOSED and not self._is_free(each)])
+        return [self._settle(filing) for filing in filings]
+
+    def _propose(self, filing: Filing) -> None:
+        name = filing.proposal.tool
+        if name not in self._tools:
+            filing.reject(f"there is no tool named {name[:100]!r}. You can call: {', '.join(self._tools) or 'none'}.")
+            return
+        try:
+            arguments = self._tools[name].signature.read(filing.proposal.arguments)
+        except InvalidArguments as error:
+            filing.reject(f"the arguments for {name} are wrong: {error}")
+            return
+        filing.propose(arguments=arguments.text, identity=arguments.identity)
+        if reason := self._denials().of_new(name, arguments.identity):
+            filing.refuse(Outcome.DENIED, reason)
+
+    def _settle(self, filing: Filing) -> Result:
+        while not (end := filing.call.end):
+            match filing.call.phase:
+                case Phase.WAITING:
+                    raise Waiting(WaitingOn(filing.call.latest["kind"]))
+                case Phase.SETTLED:
+                    filing.accept_decision()
+                case Phase.INTERRUPTED:
+                    execution.recover(filing, self._tools.get(filing.call.tool))
+                case Phase.PROPOSED if not self._is_free(filing):
+                    self._put_to_people([filing])
+                case _:
+                    self._start(filing)
+        return rulings.result_of(end.data)
+
+    def _put_to_people(self, filings: Sequence[Filing]) -> None:
+        if not filings:
+            return
+        vetted = [(filing, self._vet(filing, for_review=True)) for filing in filings]
+        with self._journal.committing(audit=True):
+            for filing, prepared in vetted:
+                if (verdict := self._judge_or_refuse(filing, prepared)) and isinstance(prepared, Prepared):
+                    earlier = filing.approval()
+                    kind = Kind.QUESTION if self._tool(filing) is ask_human else Kind.APPROVAL
+                    demands = verdict.demands_after(earlier.demands) if earlier else verdict.demands
+                    filing.ask(kind, prepared, demands, _why_asked_again(filing.call))
+
+    def _start(self, filing: Filing) -> None:
+        """Check everything again, then commit the claim together with `tool.started`."""
+        self._journal.before_new_step()
+        tool, approved = self._tool(filing), filing.call.phase is Phase.APPROVED
+        prepared = self._vet(filing, for_review=approved)
+        # Most calls need no approval and meet no rule. They are not audited, and need not queue for the audit lock.
+        plain = not approved and isinstance(prepared, Prepared) and self._judge(filing, prepared.arguments)
+        unaudited = plain if plain and plain.effect == Effect.ALLOW and not plain.rules else None
+        with self._journal.committing(audit=not unaudited):
+            verdict = self._judge_or_refuse(filing, prepared, unaudited)
+            if not (verdict and isinstance(prepared, Prepared) and self._clear(filing, prepared, verdict)):
+                return
+            execution.mark_started(filing, tool, prepared.arguments, () if approved else verdict.citations)
+        execution.run(filing, tool)
+
+    def _clear(self, filing: Filing, prepared: Prepared, verdict: Verdict) -> bool:
+        """Whether the call may start now, by its approval or by the rules."""
+        if approval := filing.approval():
+            try:
+                actions.claim(approval, prepared, verdict)
+            except actions.NotClaimable as reason:
+                self._supersede(filing, approval, str(reason), prepared, verdict)
+                return False
+        elif verdict.effect != Effect.ALLOW:
+            self._held_back.add(filing.call.id)
+            return False
+        elif verdict.rules:
+            filing.audit(Action.CALL_ALLOWED, arguments=prepared.arguments, rules=verdict.citations)
+        return True
+
+    def _supersede(self, filing: Filing, old: Request, reason: str, prepared: Prepared, verdict: Verdict) -> None:
+        closed = filing.call.of_type(Type.REQUEST_CLOSED)
+        if sum(entry.data["status"] == Status.SUPERSEDED for entry in closed) >= MAX_SUPERSEDED:
+            filing.refuse(
+                Outcome.BLOCKED, f"{reason} It had been put to a person again {MAX_SUPERSEDED} times already."
+            )
+        else:
+            filing.ask_again(old, reason, prepared, verdict.demands_after(old.demands))
+
+    def _vet(self, filing: Filing, *, for_review: bool) -> Prepared | Refused:
+        tool = self._tool(filing)
+        if tool.hooks:
+            self._journal.before_user_code()
+        try:
+            return vet(tool, filing.call.arguments, filing.tool_call(), for_review=for_review)
+        except InvalidArguments as error:
+            return Refused(Outcome.INVALID, f"The tool no longer takes these arguments: {error}")
+        except Blocked as error:
+            return Refused(Outcome.BLOCKED, str(error))
+
+    def _judge_or_refuse(
+        self, filing: Filing, prepared: Prepared | Refused, verdict: Verdict | None = None
+    ) -> Verdict | None:
+        """What the rules say, or None once the call has been ended. It runs under the run's lock."""
+        if isinstance(prepared, Refused):
+            filing.refuse(prepared.outcome, prepared.reason)
+        elif reason := self._denials().of(prepared.tool, prepared.identity):
+            filing.refuse(Outcome.DENIED, reason)
+        elif (verdict := verdict or self._judge(filing, prepared.arguments)).effect == Effect.BLOCK:
+            filing.audit(Action.CALL_BLOCKED, arguments=prepared.arguments, rules=verdict.citations)
+            filing.refuse(Outcome.BLOCKED, f"The rule {verdict.names} blocks it.")
+        else:
+            return verdict
+        return None
+
+    def _is_free(self, filing: Filing) -> bool:
+        """Whether it needs nobody. A call that has once been put to a person never does without."""
+        if filing.call.approval_id or filing.call.id in self._held_back or self._tool(filing) is ask_human:
+            return False
+        return self._judge(filing, filing.call.arguments).effect == Effect.ALLOW
+
+    def _judge(self, filing: Filing, arguments: str) -> Verdict:
+        return judge(filing.facts(arguments), needs_approval=self._tool(filing).needs_approval)
+
+    def _tool(self, filing: Filing) -> AnyTool:
+        if filing.call.tool not in self._tools:
+            raise changed_structure(filing.call.entries[0])
+        return self._tools[filing.call.tool]
+
+    def _denials(self) -> Denials:
+        return Denials(self._journal.of_type(Type.CALL_PROPOSED) + self._journal.of_type(Type.REQUEST_CLOSED))
+
+
+def _why_asked_again(call: Call) -> str:
+    if call.entries[-1].type != Type.REQUEST_CLOSED:
+        return ""
+    if call.latest["kind"] == Kind.RECOVERY:
+        return f"An earlier attempt was interrupted and may have taken effect. {call.latest['by']} chose to retry it."
+    return "The run failed before this call was made, and is being retried."

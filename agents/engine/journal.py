@@ -1,0 +1,109 @@
+"""A leased run's events, in memory and in the database."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from agents.engine import events, lease
+from agents.engine.events import Address, Entry, Type
+from agents.engine.lease import Lease
+from agents.engine.unwinding import Cancelled, HandOver
+from agents.models import Run
+from agents.patterns.context import RunFailed
+from approvals.audit.chain import audited
+from approvals.transactions import release_connection, writing
+
+
+class Journal:
+    """What is added waits for the next commit, so the end of one step and the start of the next share it."""
+
+    def __init__(self, held: Lease) -> None:
+        self.lease = held
+        self.run = held.run
+        self.stored: list[Entry] = []
+        self.unwritten: list[Entry] = []
+        self._by_step: dict[str, list[Entry]] = defaultdict(list)
+        self._by_type: dict[str, list[Entry]] = defaultdict(list)
+        self._began = time.monotonic() - self.run.worked
+        self._learn(events.read(self.run.pk))
+
+    @property
+    def worked(self) -> float:
+        return time.monotonic() - self._began
+
+    def at(self, step: str) -> list[Entry]:
+        return self._by_step.get(step, []) + [entry for entry in self.unwritten if entry.address.step == step]
+
+    def of_type(self, type: Type) -> list[Entry]:
+        return self._by_type.get(type, []) + [entry for entry in self.unwritten if entry.type == type]
+
+    def since_retry(self, entries: list[Entry]) -> list[Entry]:
+        """Without those that the run inherited from a failed one."""
+        mark = max((entry.seq for entry in self.of_type(Type.RUN_RETRIED)), default=0)
+        return [entry for entry in entries if not 0 < entry.seq <= mark]
+
+    def replay(self, address: Address, type: str, **same: Any) -> list[Entry]:
+        """What is on record at an address, which must be the kind of step that the agent now takes there."""
+        entries = self.at(address.step)
+        if entries:
+            first = entries[0]
+            if (first.type, first.address) != (type, address) or not same.items() <= first.data.items():
+                raise changed_structure(first)
+        return entries
+
+    def add(self, type: str, address: Address, /, **data: Any) -> Entry:
+        self.unwritten.append(Entry.new(type, address, **data))
+        return self.unwritten[-1]
+
+    @contextmanager
+    def committing(self, *, audit: bool = False, even_if_cancelled: bool = False) -> Iterator[dict[str, Any]]:
+        """One fenced transaction, in which others' events are read first. Yields the changes to make to the run."""
+        before = len(self.unwritten)
+        changes: dict[str, Any] = {}
+        try:
+            with audited() if audit else writing():
+                if self._lock().cancelled_by and not even_if_cancelled:
+                    raise Cancelled
+                yield changes
+                # Closing a request adds an event of its own.
+                run = self._lock() if audit else self.run
+                written = events.append(run, self.unwritten, worked=self.worked, **changes)
+        except BaseException:
+            del self.unwritten[before:]
+            raise
+        self.unwritten.clear()
+        self._learn(written)
+
+    def before_user_code(self) -> None:
+        """It may be slow, or kill the process: first save what has ended, and give the connection back."""
+        if self.unwritten:
+            with self.committing():
+                pass
+        release_connection()
+
+    def before_new_step(self) -> None:
+        if lease.stopping.is_set():
+            raise HandOver
+
+    def _lock(self) -> Run:
+        self.run = self.lease.lock()
+        if self.run.last_seq > len(self.stored):
+            self._learn(events.read(self.run.pk, after=len(self.stored)))
+        return self.run
+
+    def _learn(self, entries: list[Entry]) -> None:
+        self.stored += entries
+        for entry in entries:
+            self._by_step[entry.address.step].append(entry)
+            self._by_type[entry.type].append(entry)
+
+
+def changed_structure(recorded: Entry) -> RunFailed:
+    what = recorded.data.get("tool") or recorded.data.get("pattern") or recorded.type.partition(".")[0]
+    return RunFailed(
+        f"The agent's structure has changed since this run began: step {recorded.address.step} "
+        f"({' > '.join(recorded.address.path)}, {what}) is on record, and the agent no longer takes it there. "
+        "Restore the earlier definition and retry, or start a new run."
+    )

@@ -1,0 +1,116 @@
+"""A run is in one worker's hands at a time. Leases run on the database's clock, and a fence refuses late writes."""
+
+import logging
+import threading
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db import close_old_connections
+from django.db.models import F
+from django.db.models.functions import Now
+
+from agents import registry
+from agents.engine import events
+from agents.engine.unwinding import LeaseLost
+from agents.models import Run, RunStatus
+from approvals import live
+from approvals.transactions import writing
+
+logger = logging.getLogger(__name__)
+
+stopping = threading.Event()
+"""Set when this process should start no further step."""
+_held: set["Lease"] = set()
+_keeper: threading.Thread | None = None
+_starting = threading.Lock()
+
+
+@dataclass(eq=False)
+class Lease:
+    run: Run
+    lost: bool = False
+
+    def __post_init__(self) -> None:
+        self.fence = self.run.fence
+
+    def lock(self) -> Run:
+        run = events.lock(self.run.pk)
+        if run.fence != self.fence:
+            raise LeaseLost
+        return run
+
+
+@contextmanager
+def leased(run_id: uuid.UUID) -> Iterator[Lease | None]:
+    """None if the run is not for this process to advance now. A lease that its holder does not give up runs out."""
+    lease = None if stopping.is_set() else _take(run_id)
+    if lease is None:
+        yield None
+        return
+    _held.add(lease)
+    _start_keeper()
+    try:
+        yield lease
+    finally:
+        _held.discard(lease)
+
+
+def held() -> list[uuid.UUID]:
+    return [lease.run.pk for lease in _held.copy()]
+
+
+def released(run: Run) -> dict[str, Any]:
+    """The changes that take a run out of its worker's hands."""
+    return {"leased_until": None, "fence": run.fence + 1}
+
+
+def renew() -> None:
+    if not (leases := _held.copy()):
+        return
+    with writing():
+        # A locked row is being written, and may stay so. Waiting for it would let every other lease run out.
+        runs = Run.objects.select_for_update(skip_locked=True, no_key=True).filter(pk__in=held())
+        fences = dict(runs.order_by().values_list("pk", "fence"))
+        for lease in leases:
+            lease.lost = fences.get(lease.run.pk, lease.fence) != lease.fence
+        ours = [lease.run.pk for lease in leases if fences.get(lease.run.pk) == lease.fence]
+        Run.objects.filter(pk__in=ours).update(leased_until=_expiry())
+
+
+def _take(run_id: uuid.UUID) -> Lease | None:
+    ours = Run.objects.runnable().filter(pk=run_id, agent__in=list(registry.registered))
+    with writing():
+        taken = {"status": RunStatus.RUNNING, "waiting_on": "", "wake_at": None, "leased_until": _expiry()}
+        if not ours.update(fence=F("fence") + 1, **taken):
+            return None
+        live.announce()
+        return Lease(Run.objects.get(pk=run_id))
+
+
+def _expiry() -> Any:
+    return Now() + timedelta(seconds=settings.SAYSO_LEASE_SECONDS)
+
+
+def _start_keeper() -> None:
+    global _keeper
+    with _starting:
+        if not _keeper or not _keeper.is_alive():
+            _keeper = threading.Thread(target=_keep, name="leases", daemon=True)
+            _keeper.start()
+
+
+def _keep() -> None:
+    while True:
+        time.sleep(min(settings.SAYSO_LEASE_SECONDS / 4, 2))
+        try:
+            renew()
+        except Exception:
+            logger.exception("Leases could not be renewed")
+        finally:
+            close_old_connections()

@@ -1,0 +1,114 @@
+"""The context that one agent works in: each step gets the next address, and is replayed if it is on record."""
+
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from typing import Any
+
+from agents.engine import asking
+from agents.engine.events import Address, Type
+from agents.engine.gate import Gate
+from agents.engine.journal import Journal, changed_structure
+from agents.engine.prompt_store import PromptStore
+from agents.llm.interface import Message, Model, Prompt, Reply
+from agents.llm.openai_model import default_model
+from agents.patterns.base import Pattern
+from agents.patterns.context import Brief, Note, Proposal, Result, RunFailed
+from agents.tools.definition import AnyTool
+
+RUN_LIMITS = {"max_depth": 10, "max_tokens": 2_000_000, "max_seconds": 3600}
+
+
+def run_agent(journal: Journal, agent: Pattern, brief: Brief) -> str:
+    return Scope(journal, PromptStore(journal.stored), Address(), ()).delegate(agent, brief)
+
+
+class Scope:
+    def __init__(self, journal: Journal, store: PromptStore, address: Address, agents: tuple[Pattern, ...]) -> None:
+        self._journal, self._store, self._address = journal, store, address
+        self._agents = agents
+        """From the top agent down to this one."""
+        self._taken = 0
+
+    def ask(self, messages: Sequence[Message], tools: Sequence[dict[str, Any]] = (), *, role: str = "") -> Reply:
+        self._check_run_limits()
+        address = self._take(role)
+        recorded = self._journal.replay(address, Type.MODEL_STARTED)
+        if recorded and recorded[-1].type == Type.MODEL_FINISHED:
+            return asking.reply_of(recorded[-1])
+        self._journal.before_new_step()
+        if prepare := self._agents[-1].prepare_messages:
+            self._journal.before_user_code()
+            messages = prepare(deepcopy(list(messages)))
+            if not isinstance(messages, list) or not all(isinstance(message, dict) for message in messages):
+                raise RunFailed(f"prepare_messages of {self._agents[-1].name} must return the list of messages.")
+        prompt = Prompt(messages, tools, address.path)
+        return asking.reply_of(asking.ask(self._journal, self._store, address, self._model(), prompt))
+
+    def call(self, proposals: Sequence[Proposal], tools: Mapping[str, AnyTool]) -> list[Result]:
+        self._check_time()
+        return Gate(self._journal, tools).pass_turn([(self._take(), proposal) for proposal in proposals])
+
+    def delegate(self, pattern: Pattern, brief: Brief) -> str:
+        deepest = self._run_limit("max_depth") if self._agents else 1
+        if len(self._agents) >= deepest and self._next_is_new():
+            raise RunFailed(f"Agents were nested more than {deepest} deep (max_depth).")
+        address = self._take(pattern.name)
+        recorded = self._journal.replay(address, Type.AGENT_STARTED)
+        if recorded and recorded[-1].type == Type.AGENT_FINISHED:
+            return str(recorded[-1].data["answer"])
+        if not self._journal.replay(address, Type.AGENT_STARTED, pattern=type(pattern).__name__):
+            self._journal.add(Type.AGENT_STARTED, address, pattern=type(pattern).__name__, task=brief.task)
+        inner = Scope(self._journal, self._store, address, (*self._agents, pattern))
+        answer = pattern.run(inner, brief)
+        if skipped := self._journal.at(inner._next().step):
+            raise changed_structure(skipped[0])
+        return str(self._journal.add(Type.AGENT_FINISHED, address, answer=answer).data["answer"])
+
+    def note(self, kind: Note, **data: Any) -> dict[str, Any]:
+        address = self._take()
+        return (self._journal.replay(address, kind) or [self._journal.add(kind, address, **data)])[0].data
+
+    def limit(self, used: float, allowed: float, reason: str) -> None:
+        retries = len(self._journal.of_type(Type.RUN_RETRIED))
+        if used >= allowed * (1 + retries) and self._next_is_new():
+            raise RunFailed(reason)
+
+    def rulings(self) -> list[str]:
+        ends = self._journal.of_type(Type.CALL_CLOSED) + self._journal.of_type(Type.TOOL_FINISHED)
+        ruled = sorted((entry.address.order, entry.data["ruling"]) for entry in ends if entry.data.get("ruling"))
+        return [ruling for order, ruling in ruled if order < self._next().order]
+
+    def _next(self, name: str = "") -> Address:
+        step = f"{self._address.step}.{self._taken + 1}".lstrip(".")
+        return Address(step, (*self._address.path, name) if name else self._address.path)
+
+    def _take(self, name: str = "") -> Address:
+        address = self._next(name)
+        self._taken += 1
+        return address
+
+    def _next_is_new(self) -> bool:
+        return not self._journal.at(self._next().step)
+
+    def _model(self) -> Model:
+        chosen = next((agent.model for agent in reversed(self._agents) if agent.model), None)
+        return chosen if isinstance(chosen, Model) else default_model(chosen)
+
+    def _run_limit(self, name: str) -> float:
+        """The tightest that any agent from the top down to this one sets."""
+        return min(
+            (agent.run_limits[name] for agent in self._agents if name in agent.run_limits), default=RUN_LIMITS[name]
+        )
+
+    def _check_run_limits(self) -> None:
+        self._check_time()
+        replies = (entry.data for entry in self._journal.of_type(Type.MODEL_FINISHED))
+        tokens, allowed = (
+            sum(data["input_tokens"] + data["output_tokens"] for data in replies),
+            self._run_limit("max_tokens"),
+        )
+        self.limit(tokens, allowed, f"The run reached its limit of {allowed:,} tokens (max_tokens).")
+
+    def _check_time(self) -> None:
+        allowed = self._run_limit("max_seconds")
+        self.limit(self._journal.worked, allowed, f"The run reached its limit of {allowed:,} s of work (max_seconds).")

@@ -1,0 +1,82 @@
+"""The thread in every worker that makes up for lost messages and dead workers. It does not use the queue to run."""
+
+import logging
+import os
+import socket
+import threading
+import time
+import uuid
+
+from django.db import close_old_connections
+from django.db.models.functions import Now
+
+from agents import registry
+from agents.engine import events, lease, waking
+from agents.engine.events import Address, Entry, Type
+from agents.models import Run, Worker
+from approvals import actions
+from approvals.transactions import writing
+
+logger = logging.getLogger(__name__)
+
+INTERVAL = 0.5
+RESEND_AFTER = 2
+BATCH = 100
+
+
+def take_back_abandoned() -> None:
+    # This process may only have been suspended, and then its own threads are still at work on what it holds.
+    abandoned = Run.objects.abandoned().exclude(pk__in=lease.held()).order_by()
+    for run_id in list(abandoned.values_list("pk", flat=True)[:BATCH]):
+        with writing():
+            if run := abandoned.select_for_update(skip_locked=True, no_key=True).filter(pk=run_id).first():
+                interrupted = Entry.new(Type.RUN_INTERRUPTED, Address())
+                events.append(run, [interrupted], **lease.released(run), **waking.queued(run))
+
+
+class Sweeper(threading.Thread):
+    def __init__(self, slots: int) -> None:
+        super().__init__(name="sweeper", daemon=True)
+        self._slots = slots
+        self._worker = f"{socket.gethostname()}:{os.getpid()}"
+        self._stopped = threading.Event()
+        self._resent: dict[uuid.UUID, float] = {}
+        self._next_report = 0.0
+
+    def run(self) -> None:
+        while not self._stopped.is_set():
+            for duty in (self._report, take_back_abandoned, actions.fire_deadlines, self.resend):
+                try:
+                    duty()
+                except Exception as error:
+                    logger.warning("The sweeper's %s failed, and will be tried again: %r", duty.__name__, error)
+                finally:
+                    close_old_connections()
+            self._stopped.wait(INTERVAL)
+        with writing():
+            Worker.objects.filter(name=self._worker).delete()
+        close_old_connections()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self.join(timeout=5)
+
+    def resend(self) -> None:
+        """A run that stays runnable while a slot is idle has lost its message. With none idle, it is only queued."""
+        now = time.monotonic()
+        self._resent = {run_id: at for run_id, at in self._resent.items() if now - at < RESEND_AFTER}
+        if (idle := self._slots - len(lease.held())) > 0:
+            ours = Run.objects.runnable().filter(agent__in=list(registry.registered)).order_by("wake_at")
+            for run_id in ours.values_list("pk", flat=True)[:idle]:
+                if run_id not in self._resent:
+                    self._resent[run_id] = now
+                    waking.wake(run_id)
+
+    def _report(self) -> None:
+        if time.monotonic() < self._next_report:
+            return
+        state = {"agents": sorted(registry.registered), "slots": self._slots, "seen_at": Now()}
+        with writing():
+            Worker.objects.update_or_create(name=self._worker, defaults=state)
+            Worker.objects.filter(seen_at__lt=Now() - 1000 * Worker.REPORTS_EVERY).delete()
+        self._next_report = time.monotonic() + Worker.REPORTS_EVERY.total_seconds()

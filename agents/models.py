@@ -1,0 +1,150 @@
+import uuid
+from datetime import timedelta
+from typing import Self
+
+from django.db import models
+from django.db.models import Q
+from django.db.models.functions import Now
+from django.urls import reverse
+from django.utils import timezone
+
+from approvals.accounts.models import User
+
+JOURNAL_FORMAT = 1
+
+
+class RunStatus(models.TextChoices):
+    QUEUED = "queued"
+    RUNNING = "running"
+    WAITING = "waiting"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+ENDED = (RunStatus.COMPLETED, RunStatus.FAILED, RunStatus.CANCELLED)
+
+
+class WaitingOn(models.TextChoices):
+    APPROVAL = "approval"
+    QUESTION = "question"
+    RECOVERY = "recovery"
+    MODEL = "model"
+
+
+class RunQuerySet(models.QuerySet["Run"]):
+    def runnable(self) -> Self:
+        return self.filter(wake_at__lte=Now())
+
+    def abandoned(self) -> Self:
+        return self.filter(leased_until__lt=Now())
+
+
+class Run(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    number = models.BigIntegerField(unique=True, help_text="Of the audit entry that started it.")
+    format = models.SmallIntegerField(default=JOURNAL_FORMAT, help_text="The version of its events' payloads.")
+    agent = models.CharField(max_length=64)
+    task = models.TextField()
+    context = models.TextField(default="{}", help_text="Canonical JSON.")
+    owner = models.ForeignKey(User, models.PROTECT, null=True, related_name="runs")
+    starters = models.JSONField(default=list, help_text="The names of all who count as having started it.")
+    idempotency_key = models.CharField(max_length=200, blank=True)
+    follows = models.ForeignKey("self", models.PROTECT, null=True, related_name="follow_ups")
+    retry_of = models.OneToOneField("self", models.PROTECT, null=True, related_name="retry")
+
+    status = models.CharField(max_length=16, choices=RunStatus, default=RunStatus.QUEUED)
+    waiting_on = models.CharField(max_length=16, choices=WaitingOn, blank=True)
+    answer = models.TextField(blank=True)
+    error = models.TextField(blank=True)
+    cancelled_by = models.CharField(max_length=150, blank=True)
+    started_at = models.DateTimeField(default=timezone.now)
+    finished_at = models.DateTimeField(null=True)
+    worked = models.FloatField(default=0, help_text="Seconds in a worker.")
+    input_tokens = models.BigIntegerField(default=0)
+    output_tokens = models.BigIntegerField(default=0)
+
+    last_seq = models.IntegerField(default=0)
+    wake_at = models.DateTimeField(null=True, help_text="From when a worker should take it, by the database's clock.")
+    leased_until = models.DateTimeField(null=True)
+    fence = models.IntegerField(default=0, help_text="Rises whenever it changes hands. A worker's writes quote it.")
+
+    objects = RunQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["number"]
+        indexes = [
+            models.Index(fields=["status", "number"], name="run_by_status"),
+            models.Index(fields=["wake_at"], condition=Q(wake_at__isnull=False), name="run_by_wake"),
+            models.Index(fields=["leased_until"], condition=Q(leased_until__isnull=False), name="run_by_lease"),
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["owner", "idempotency_key"], condition=~Q(idempotency_key=""), name="one_run_for_each_key"
+            ),
+            models.CheckConstraint(
+                condition=Q(status=RunStatus.RUNNING, leased_until__isnull=False, wake_at=None)
+                | Q(status=RunStatus.QUEUED, leased_until=None, wake_at__isnull=False)
+                | Q(status=RunStatus.WAITING, leased_until=None)
+                | Q(status__in=ENDED, leased_until=None, wake_at=None),
+                name="only_a_running_run_is_leased",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.agent} run {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("run", args=[self.pk])
+
+    @property
+    def subject(self) -> str:
+        return f"run:{self.pk}"
+
+    @property
+    def has_ended(self) -> bool:
+        return self.status in ENDED
+
+    @property
+    def group(self) -> str:
+        return f"run.{self.pk}"
+
+
+class Event(models.Model):
+    """One row of a run's journal. Read it through engine.events: the payload is private."""
+
+    pk = models.CompositePrimaryKey("run_id", "seq")
+    run = models.ForeignKey(Run, models.CASCADE, related_name="events", db_index=False)
+    seq = models.IntegerField()
+    type = models.CharField(max_length=24)
+    step = models.TextField(blank=True)
+    path = models.TextField(blank=True)
+    at = models.DateTimeField()
+    payload = models.TextField()
+
+    def __str__(self) -> str:
+        return f"event {self.seq}: {self.type}"
+
+
+class WorkerQuerySet(models.QuerySet["Worker"]):
+    def alive(self) -> Self:
+        return self.filter(seen_at__gt=Now() - 3 * Worker.REPORTS_EVERY)
+
+    def agents_served(self) -> set[str]:
+        return {name for agents in self.alive().values_list("agents", flat=True) for name in agents}
+
+
+class Worker(models.Model):
+    """A worker's sign of life, from which a page can say why a run stays queued."""
+
+    REPORTS_EVERY = timedelta(seconds=4)
+
+    name = models.CharField(max_length=300, primary_key=True)
+    agents = models.JSONField()
+    slots = models.PositiveIntegerField()
+    seen_at = models.DateTimeField()
+
+    objects = WorkerQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return self.name

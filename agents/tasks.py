@@ -1,0 +1,14 @@
+import uuid
+
+from celery import shared_task
+from django.db import close_old_connections
+
+from agents.engine import runner, waking
+
+
+@shared_task(name=waking.TASK)
+def advance(run_id: str) -> None:
+    try:
+        runner.advance(uuid.UUID(run_id))
+    finally:
+        close_old_connections()

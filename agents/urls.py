@@ -1,0 +1,4 @@
+from django.urls import path
+from django.views import View
+
+urlpatterns = [path("runs/<uuid:run_id>", View.as_view(), name="run")]
