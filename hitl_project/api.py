@@ -1,0 +1,73 @@
+"""The HTTP API, and its one shape of error."""
+
+import logging
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import RequestDataTooBig
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.views.decorators.csrf import csrf_exempt
+from ninja import NinjaAPI
+from ninja.errors import AuthenticationError, HttpError, ValidationError
+
+from agents.api import router as runs
+from approvals.api.base import StrictParser, TokenAuth
+from approvals.api.requests import router as requests
+from approvals.errors import Invalid, NotFound, Refusal, TooLarge
+
+logger = logging.getLogger(__name__)
+
+api = NinjaAPI(title="Sayso", version="1", auth=TokenAuth(), parser=StrictParser(), docs_url=None)
+api.add_router("", runs)
+api.add_router("", requests)
+
+
+def error(status: int, code: str, detail: str, **more: Any) -> HttpResponse:
+    return JsonResponse({"code": code, "detail": detail, **more}, status=status)
+
+
+@csrf_exempt
+def no_such_route(request: HttpRequest) -> HttpResponse:
+    return refused(request, NotFound("There is no such route. See /api/v1/openapi.json; none ends in a slash."))
+
+
+def refused(request: HttpRequest, refusal: Any) -> HttpResponse:
+    fields = {"fields": refusal.fields} if isinstance(refusal, Invalid) and refusal.fields else {}
+    return error(refusal.status, refusal.code, str(refusal), **fields)
+
+
+def unauthenticated(request: HttpRequest, _: Any) -> HttpResponse:
+    response = error(401, "unauthenticated", "Send a valid token, as `Authorization: Bearer TOKEN`.")
+    response["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+def invalid(request: HttpRequest, problem: Any) -> HttpResponse:
+    # A location begins with where the value came from, and for a body, the name of the view's parameter.
+    fields = {
+        ".".join(map(str, each["loc"][2 if each["loc"][0] == "body" else 1 :]))[:100] or "body": each["msg"]
+        for each in problem.errors[:10]
+    }
+    return refused(request, Invalid("; ".join(f"{name}: {why}" for name, why in fields.items()), fields))
+
+
+def unreadable(request: HttpRequest, problem: Any) -> HttpResponse:
+    cause = problem.__cause__ or problem
+    if isinstance(cause, RequestDataTooBig):
+        return refused(
+            request, TooLarge(f"The body is over {settings.DATA_UPLOAD_MAX_MEMORY_SIZE:,} bytes. Send less.")
+        )
+    return refused(request, Invalid(f"The body is not valid JSON: {str(cause)[:200]}."))
+
+
+def crashed(request: HttpRequest, problem: Any) -> HttpResponse:
+    logger.error("%s %s failed", request.method, request.path, exc_info=problem)
+    return error(500, "server_error", "Sayso could not do that. Its log says why.")
+
+
+api.add_exception_handler(Refusal, refused)
+api.add_exception_handler(AuthenticationError, unauthenticated)
+api.add_exception_handler(ValidationError, invalid)
+api.add_exception_handler(HttpError, unreadable)
+api.add_exception_handler(RequestDataTooBig, unreadable)
+api.add_exception_handler(Exception, crashed)

@@ -1,0 +1,25 @@
+import os
+
+from channels.generic.websocket import AsyncWebsocketConsumer
+from channels.routing import ProtocolTypeRouter, URLRouter
+from django.core.asgi import get_asgi_application
+from django.urls import path, re_path
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hitl_project.settings")
+http = get_asgi_application()
+
+from agents.consumers import RunFeed  # noqa: E402 - they import models, so Django is set up first
+from approvals.consumers import SiteFeed  # noqa: E402
+
+
+class NoSuchFeed(AsyncWebsocketConsumer):
+    async def connect(self) -> None:
+        await self.close()
+
+
+sockets = [
+    path("ws/runs/<uuid:run_id>", RunFeed.as_asgi()),  # type: ignore[arg-type]
+    path("ws/site", SiteFeed.as_asgi()),  # type: ignore[arg-type]
+    re_path("", NoSuchFeed.as_asgi()),  # type: ignore[arg-type]
+]
+application = ProtocolTypeRouter({"http": http, "websocket": URLRouter(sockets)})  # type: ignore[arg-type]

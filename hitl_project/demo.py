@@ -1,0 +1,64 @@
+"""What `serve --demo` prepares: sample accounts, and the sample run."""
+
+import time
+from urllib.parse import urlencode
+
+from django.conf import settings
+from django.urls import reverse
+
+from agents import registry
+from agents.actions import start_run
+from agents.models import Run
+from approvals.accounts import actions
+from approvals.accounts.actor import SHELL, Actor, Via
+from approvals.accounts.models import Link, Role, User
+from approvals.errors import Conflict
+from approvals.models import Request
+
+SAMPLE_AGENT = "project_manager"
+ACCOUNTS = {
+    "demo-reviewer": ([Role.REVIEWER, Role.OPERATOR], ["finance"]),
+    "demo-reviewer-2": ([Role.REVIEWER], ["finance"]),
+    "demo-operator": ([Role.OPERATOR], []),
+    "demo-admin": ([Role.ADMIN], []),
+}
+
+
+def prepare() -> Run | None:
+    """Starting again changes nothing: the sample run is started once."""
+    for name, (roles, teams) in ACCOUNTS.items():
+        if not (user := User.objects.filter(username=name).first()):
+            actions.add_user(name, by=SHELL, roles=roles, teams=teams, sample=True)
+        elif not user.is_sample:
+            raise Conflict(f"{name} is a real account here. Run the demo with a SAYSO_DATA_DIR of its own.")
+    agent = registry.registered.get(SAMPLE_AGENT)
+    if not agent or not agent.samples:
+        return None
+    operator = Actor(User.objects.get(username="demo-operator"), Via.SCRIPT)
+    started = Run.objects.filter(owner=operator.user, idempotency_key="sample").first()
+    return started or start_run(agent.name, agent.samples[0], by=operator, key="sample")
+
+
+def invitation(run: Run | None) -> str:
+    """One-time sign-in links. The first opens on the sample run's request, so this waits a little for one."""
+    first, *others = (User.objects.get(username=name) for name in ACCOUNTS)
+    request = _first_request(run) if run else None
+    lines = [f"Open this link. It works once, and signs you in as {first}:", ""]
+    lines += [f"    {_link(first, request.get_absolute_url() if request else '')}", ""]
+    lines += ["The other sample accounts (use a private window for each):"]
+    return "\n".join(lines + [f"    {user.username:16} {_link(user)}" for user in others])
+
+
+def _first_request(run: Run) -> Request | None:
+    deadline = time.monotonic() + settings.SAYSO_LEASE_SECONDS + 10
+    while not (request := Request.objects.pending().filter(run_id=run.pk).first()):
+        run.refresh_from_db()
+        if run.has_ended or time.monotonic() > deadline:
+            break
+        time.sleep(0.1)
+    return request
+
+
+def _link(user: User, destination: str = "") -> str:
+    path = reverse("sign_in_link", args=[actions.issue_link(Link.Purpose.SIGN_IN, user)])
+    return settings.SAYSO_URL + path + (f"?{urlencode({'next': destination}, safe='/')}" if destination else "")

@@ -1,0 +1,90 @@
+import ipaddress
+import socket
+import threading
+from argparse import ArgumentParser
+from contextlib import nullcontext
+from typing import Any
+
+from django.conf import settings
+from django.core.management import call_command
+from django.core.management.base import CommandError
+from django.db import connections
+from django.urls import reverse
+
+from agents import registry
+from agents.models import Run
+from approvals.accounts import access, actions
+from approvals.accounts.models import Link
+from approvals.commands import SaysoCommand
+from hitl_project import demo, embedded, environment
+
+
+class Command(SaysoCommand):
+    help = "Migrate, then run the site and a worker."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--host", default="127.0.0.1")
+        parser.add_argument("--port", type=int, default=8000)
+        parser.add_argument("--demo", action="store_true", help="make sample accounts and start the sample run")
+        parser.add_argument("--no-worker", action="store_true", help="leave the runs to `sayso worker`")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        host, port = options["host"], options["port"]
+        self.check_options(host, options)
+        if not environment.setting("SAYSO_URL"):
+            settings.SAYSO_URL = environment.origin(f"http://{f'[{host}]' if ':' in host else host}:{port}")
+            settings.CSRF_TRUSTED_ORIGINS = environment.origins(settings.SAYSO_URL)
+        self.check_port(host, port)
+        call_command("migrate", interactive=False, verbosity=0)
+        sample = demo.prepare() if options["demo"] else None
+        connections.close_all()
+
+        from daphne.endpoints import build_endpoint_description_strings
+        from daphne.server import Server  # importing it installs Twisted's reactor
+
+        from hitl_project.asgi import application
+
+        greeter = threading.Thread(target=self.greet, args=[options["demo"], sample], daemon=True)
+        server = Server(application, build_endpoint_description_strings(host, port), ready_callable=greeter.start)
+        with nullcontext() if options["no_worker"] else embedded.worker():
+            server.run()
+            if server.abort_start:
+                raise CommandError(f"Cannot listen on {host}:{port}. Choose another with --port.")
+            self.stdout.write("Stopping. Steps in flight finish first.")
+
+    def check_options(self, host: str, options: dict[str, Any]) -> None:
+        if options["no_worker"] and not settings.SAYSO_REDIS_URL:
+            raise CommandError("--no-worker needs SAYSO_REDIS_URL: without Redis there can be no other worker.")
+        if options["demo"] and not (is_loopback(host) and is_loopback(environment.host_of(settings.SAYSO_URL))):
+            raise CommandError("--demo serves only on loopback. Leave out --host, and unset SAYSO_URL.")
+        if not is_loopback(host) and not environment.setting("SAYSO_URL"):
+            raise CommandError(f"To serve on {host}, set SAYSO_URL to the address that people will open.")
+
+    def check_port(self, host: str, port: int) -> None:
+        """Before anything else, so that a second start by mistake changes nothing."""
+        try:
+            socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+        except (OSError, OverflowError) as error:
+            raise CommandError(f"Cannot listen on {host}:{port}: {error}. Choose another with --port.") from None
+
+    def greet(self, is_demo: bool, sample: Run | None) -> None:
+        self.say(f"Sayso is at {settings.SAYSO_URL}, with its data in {settings.SAYSO_DATA_DIR}. Ctrl-C stops it.")
+        for notice in registry.notices():
+            self.say(notice)
+        if is_demo:
+            self.say(demo.invitation(sample))
+        elif access.needs_setting_up():
+            path = reverse("set_up", args=[actions.issue_link(Link.Purpose.SET_UP)])
+            self.say(f"Make the first account at this link. It works once:\n\n    {settings.SAYSO_URL}{path}")
+        connections.close_all()
+
+    def say(self, text: str) -> None:
+        self.stdout.write(f"{text}\n\n")
+        self.stdout.flush()
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return False
