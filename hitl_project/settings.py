@@ -114,7 +114,13 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "/"
+ACCOUNT_ADAPTER = "approvals.accounts.adapter.Adapter"
 ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_LOGOUT_REDIRECT_URL = LOGIN_URL
+ACCOUNT_SESSION_REMEMBER = True
+# Behind a proxy everyone has one address, so its limit is loose and brief. The name's limit comes first: tries that it
+# refuses do not count against the address.
+ACCOUNT_RATE_LIMITS = {"login": None, "login_failed": "10/5m/key,100/m/ip"}
 
 CELERY_BROKER_URL = SAYSO_REDIS_URL or "memory://localhost/"
 CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any]

@@ -1,6 +1,7 @@
 import secrets
 from collections.abc import Iterable
 from datetime import timedelta
+from typing import Literal
 
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
@@ -13,7 +14,7 @@ from approvals.accounts.models import Link, Role, Team, Token, User, hashed
 from approvals.audit import chain
 from approvals.audit.chain import audited
 from approvals.audit.models import Action
-from approvals.errors import Invalid, NotFound
+from approvals.errors import Forbidden, Invalid, NotFound
 
 LINK_LIFETIME = timedelta(hours=24)
 
@@ -43,6 +44,39 @@ def set_up(secret: str, *, username: str, password: str, email: str = "") -> Use
         if not needs_setting_up():
             raise NotFound("Sayso is set up already. Sign in, or ask an admin for an account.")
         return _save(user, (), Actor(user, Via.BROWSER))
+
+
+def change_password(user: User, password: str, *, by: Actor) -> None:
+    """Every session of the account ends, since a session holds a digest of the password."""
+    _set_password(user, password)
+    with audited():
+        if by.user != user:
+            require_admin(by, "change the password of another account")
+        # Only this column: the rest of `user` was read before the lock, and may hold a role that is now gone.
+        user.save(update_fields=["password"])
+        chain.record(Action.PASSWORD_CHANGED, by, f"user:{user.username}", user=user.username)
+
+
+@audited()
+def sign_in(user: User, *, method: Literal["password", "link"]) -> None:
+    """Call this before the session is made, so that there is none without its entry."""
+    by = Actor(Actor(user, Via.BROWSER).current_user(), Via.BROWSER)
+    if user.is_service:
+        raise Forbidden("A service account uses a token, and cannot sign in.")
+    chain.record(Action.USER_SIGNED_IN, by, f"user:{user.username}", user=user.username, method=method)
+
+
+@audited()
+def sign_in_by_link(secret: str) -> User:
+    user = use_link(Link.Purpose.SIGN_IN, secret).user
+    assert user, "a sign-in link is issued to someone"
+    sign_in(user, method="link")
+    return user
+
+
+@audited()
+def sign_out(user: User) -> None:
+    chain.record(Action.USER_SIGNED_OUT, Actor(user, Via.BROWSER), f"user:{user.username}", user=user.username)
 
 
 @audited()
@@ -88,15 +122,21 @@ def _draft(username: str, roles: Iterable[str], email: str, password: str | None
         if role not in Role.values:
             raise Invalid.field("roles", f"There is no role {role!r}. Choose from: {', '.join(Role.values)}.")
         setattr(user, f"is_{role}", True)
-    if password is not None:
-        if user.is_service:
-            raise Invalid.field("password", "A service account uses a token, not a password.")
-        try:
-            validate_password(password, user)
-        except ValidationError as error:
-            raise Invalid.field("password", " ".join(error.messages)) from None
-    user.set_password(password)
+    if password is None:
+        user.set_unusable_password()
+    else:
+        _set_password(user, password)
     return user
+
+
+def _set_password(user: User, password: str) -> None:
+    if user.is_service:
+        raise Invalid.field("password", "A service account uses a token, not a password.")
+    try:
+        validate_password(password, user)
+    except ValidationError as error:
+        raise Invalid.field("password", " ".join(error.messages)) from None
+    user.set_password(password)
 
 
 def _save(user: User, teams: Iterable[str], by: Actor) -> User:

@@ -1,0 +1,80 @@
+from typing import Any
+
+from allauth.account import views as allauth_views
+from allauth.account.utils import get_next_redirect_url
+from django.conf import settings
+from django.contrib import auth
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.shortcuts import render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_http_methods, require_safe
+
+from approvals.accounts import actions
+from approvals.accounts.forms import SetUpForm
+from approvals.accounts.models import Link, User, hashed
+from approvals.errors import Invalid, Refusal
+
+USED_LINK = "used_link"
+
+
+@login_not_required
+@never_cache
+@require_safe
+def sign_in_link(request: HttpRequest, secret: str) -> HttpResponse:
+    if request.method == "HEAD":
+        return HttpResponse()  # A link checker must not use the link up.
+    if not (request.user.is_authenticated and request.session.get(USED_LINK) == hashed(secret)):
+        try:
+            user = actions.sign_in_by_link(secret)
+        except Refusal as refusal:
+            return _dead_link(request, refusal)
+        _start_session(request, user, secret)
+    return _go_on(request)
+
+
+@login_not_required
+@never_cache
+@sensitive_post_parameters()
+@require_http_methods(["GET", "HEAD", "POST"])
+def set_up(request: HttpRequest, secret: str) -> HttpResponse:
+    form = SetUpForm(request.POST if request.method == "POST" else None)
+    try:
+        actions.find_link(Link.Purpose.SET_UP, secret)
+        if form.is_valid():
+            user = actions.set_up(
+                secret, **{name: form.cleaned_data[name] for name in ("username", "password", "email")}
+            )
+            actions.sign_in(user, method="link")
+            _start_session(request, user, secret)
+            return _go_on(request)
+    except Invalid as refusal:
+        form.add_refusal(refusal)
+    except Refusal as refusal:
+        return _dead_link(request, refusal)
+    return render(request, "account/set_up.html", {"form": form})
+
+
+def change_password(request: HttpRequest) -> Any:
+    if isinstance(request.user, User) and not request.user.has_usable_password():
+        return render(request, "account/no_password.html")
+    return allauth_views.password_change(request)
+
+
+def _start_session(request: HttpRequest, user: User, secret: str) -> None:
+    auth.login(request, user)
+    request.session[USED_LINK] = hashed(secret)
+
+
+def _go_on(request: HttpRequest) -> HttpResponse:
+    return HttpResponseRedirect(_destination(request))
+
+
+def _destination(request: HttpRequest) -> str:
+    return str(get_next_redirect_url(request) or settings.LOGIN_REDIRECT_URL)
+
+
+def _dead_link(request: HttpRequest, refusal: Refusal) -> HttpResponse:
+    context = {"why": refusal, "destination": _destination(request)}
+    return render(request, "account/dead_link.html", context, status=refusal.status)
