@@ -3,6 +3,8 @@ from functools import cached_property
 from typing import Any
 
 from django.db import models
+from django.urls import reverse
+from django.utils import timezone
 
 from approvals.accounts.actor import Via
 from approvals.audit import hashing
@@ -73,9 +75,16 @@ class Entry(models.Model):
     def __str__(self) -> str:
         return f"entry {self.seq}: {self.action}"
 
+    def get_absolute_url(self) -> str:
+        return reverse("audit_entry", args=[self.seq])
+
     @cached_property
     def data(self) -> dict[str, Any]:
-        return dict(json.loads(self.details))
+        """Empty if the details were damaged, so that the entry can still be listed and named as bad."""
+        try:
+            return dict(json.loads(self.details))
+        except (ValueError, TypeError):
+            return {}
 
     @property
     def who(self) -> dict[str, Any]:
@@ -87,3 +96,18 @@ class Entry(models.Model):
 
     def computed_hash(self) -> str:
         return hashing.link_hash(self.version, self.previous, self.seq, self.body_digest())
+
+
+class Mark(models.Model):
+    """The one row that says how far the chain has been verified, and between which times."""
+
+    seq = models.BigIntegerField(default=0)
+    hash = models.CharField(max_length=64, default=hashing.GENESIS)
+    since = models.DateTimeField(default=timezone.now)
+    until = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.CheckConstraint(condition=models.Q(id=1), name="one_mark")]
+
+    def __str__(self) -> str:
+        return f"verified up to {self.seq}"

@@ -1,12 +1,10 @@
-import getpass
 import sys
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management.base import CommandError
-
 from approvals.accounts import actions
 from approvals.accounts.actor import SHELL
+from approvals.accounts.management.prompts import password_from_stdin, password_from_terminal
 from approvals.accounts.models import Role
 from approvals.commands import SaysoCommand, require_migrated
 
@@ -41,10 +39,7 @@ class Command(SaysoCommand):
 
     def password(self, options: dict[str, Any]) -> str | None:
         if options["password_stdin"]:
-            return sys.stdin.readline().rstrip("\r\n")
+            return password_from_stdin()
         if options["token"] or Role.SERVICE in options["role"] or not sys.stdin.isatty():
             return None
-        password = getpass.getpass()
-        if password != getpass.getpass("Password again: "):
-            raise CommandError("The two passwords differ. Try again.")
-        return password
+        return password_from_terminal()
