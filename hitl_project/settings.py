@@ -72,6 +72,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "allauth.account.middleware.AccountMiddleware",
+    "hitl_project.errors.RefusalMiddleware",
 ]
 ROOT_URLCONF = "hitl_project.urls"
 ASGI_APPLICATION = "hitl_project.asgi.application"
@@ -85,6 +86,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "hitl_project.context.site",
             ]
         },
     }

@@ -3,6 +3,7 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, include, path, re_path
 
 from hitl_project.api import api, no_such_route
+from hitl_project.home import home
 
 
 @login_not_required
@@ -16,6 +17,7 @@ for route in api_routes:
     login_not_required(route.callback)
 
 urlpatterns = [
+    path("", home, name="home"),
     path("healthz", healthz),
     path("api/v1/", include((api_routes, "api"), namespace=api.urls_namespace)),
     re_path("^api/", login_not_required(no_such_route)),

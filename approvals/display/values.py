@@ -1,0 +1,58 @@
+"""JSON values, formatted here because JavaScript would round their numbers."""
+
+import json
+import re
+from decimal import Decimal
+from typing import Any
+
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+
+from approvals.display.markup import visible
+
+LONG = 200
+_DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
+
+
+def label(name: str) -> str:
+    words = name.replace("_", " ").strip() or name
+    return words[:1].upper() + words[1:]
+
+
+def grouped(number: int | float | str) -> str:
+    """Every digit, with separators from five digits up: a year or a port reads better without."""
+    text = str(number)
+    return f"{Decimal(text):,f}" if _DECIMAL.fullmatch(text) and abs(Decimal(text)) >= 10_000 else text
+
+
+def plain(value: Any) -> str:
+    """On one line, for a sentence."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return grouped(value)
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def formatted(value: Any) -> SafeString:
+    """The whole value: an object as names and values, a list as numbered items."""
+    if isinstance(value, dict) and value:
+        rows = ((visible(name), formatted(item)) for name, item in value.items())
+        return format_html('<dl class="value">{}</dl>', format_html_join("", "<dt>{}</dt><dd>{}</dd>", rows))
+    if isinstance(value, list) and value:
+        items = format_html_join("", "<li>{}</li>", ((formatted(item),) for item in value))
+        return format_html('<ol class="value">{}</ol>', items)
+    if isinstance(value, str) and value.strip():
+        length = format_html('<small class="length">{} characters</small>', f"{len(value):,}")
+        return format_html('<span class="text">{}</span>{}', visible(value), length if len(value) > LONG else "")
+    if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
+        return format_html('<span class="number">{}</span>', grouped(str(value)))
+    return format_html('<code class="literal">{}</code>', visible(json.dumps(value, ensure_ascii=False)))
+
+
+def indented(value: Any) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False, default=str)
+
+
+def as_json(value: Any) -> SafeString:
+    return format_html('<pre class="code">{}</pre>', visible(indented(value)))

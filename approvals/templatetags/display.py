@@ -1,0 +1,28 @@
+import json
+from datetime import datetime
+
+from django import template
+
+from approvals.display import badges, hidden, markup, times, values
+
+register = template.Library()
+
+register.simple_tag(badges.badge)
+register.simple_tag(badges.icon)
+register.filter("duration", times.duration)
+register.filter("reveal", hidden.reveal)
+register.filter("has_hidden", hidden.has_hidden)
+register.filter("visible", markup.visible)
+register.filter("diff", markup.diff)
+register.filter("highlighted", markup.highlighted)
+register.filter("markdown", markup.markdown)
+register.filter("formatted", values.formatted)
+register.filter("as_json", values.as_json)
+register.filter("parsed", lambda text: json.loads(text))
+
+
+@register.simple_tag
+def time(moment: datetime | str | None, style: str = "short") -> str:
+    if not moment:
+        return ""
+    return times.time(datetime.fromisoformat(moment) if isinstance(moment, str) else moment, style)

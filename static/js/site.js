@@ -1,0 +1,26 @@
+import { announce } from "./announce.js";
+import { follow } from "./feed.js";
+import { keepRowsSteady } from "./steady.js";
+import { localise } from "./times.js";
+
+const indicator = document.getElementById("connection");
+const count = document.getElementById("waiting-count");
+const menu = document.querySelector(".menu");
+let shownCount = count?.textContent;
+
+function showCount() {
+  const waiting = count.textContent;
+  document.title = (waiting ? `(${waiting}) ` : "") + document.title.replace(/^\(\d+\) /, "");
+  if (waiting && waiting !== shownCount) announce(`${waiting} waiting for you`);
+  shownCount = waiting;
+}
+
+localise(document);
+announce([...document.querySelectorAll("[data-announce]")].map((element) => element.textContent).join(" "));
+if (indicator) follow(indicator.dataset.signIn);
+
+count?.addEventListener("htmx:afterSwap", showCount);
+document.addEventListener("htmx:beforeSwap", keepRowsSteady);
+document.addEventListener("htmx:afterSwap", () => localise(document));
+document.addEventListener("click", (event) => menu?.contains(event.target) || menu?.removeAttribute("open"));
+document.addEventListener("keydown", (event) => event.key === "Escape" && menu?.removeAttribute("open"));
