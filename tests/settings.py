@@ -19,10 +19,9 @@ if ON_POSTGRESQL:
 
 with contextlib.chdir(os.environ["SAYSO_DATA_DIR"]):
     from hitl_project.settings import *  # noqa: F403
-    from hitl_project.settings import DATABASES, SAYSO_DATA_DIR
+    from hitl_project.settings import DATABASES
 
 if not ON_POSTGRESQL:
-    # A file, since threads share it. No test cuts the power, so none needs to wait for the disk.
-    DATABASES["default"]["TEST"] = {"NAME": SAYSO_DATA_DIR / "test.sqlite3"}
+    # No test cuts the power, so none needs to wait for the disk.
     DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

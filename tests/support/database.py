@@ -1,0 +1,61 @@
+"""Tests commit for real, as the product does: use `database`, never pytest-django's `db`."""
+
+from contextlib import ExitStack
+from datetime import timedelta
+
+import pytest
+from django.conf import settings
+from django.core.management import call_command
+from django.core.management.color import no_style
+from django.db import connection
+from django.utils import timezone
+
+from approvals.audit import triggers
+from approvals.audit.models import Head
+from tests.support import servers
+
+
+@pytest.fixture(scope="session")
+def _migrated(django_db_blocker):
+    with ExitStack() as stack:
+        if connection.vendor == "postgresql":
+            stack.enter_context(servers.postgresql(settings.DATABASES["default"]["PORT"]))
+            stack.callback(connection.close_pool)
+        with django_db_blocker.unblock():
+            call_command("migrate", verbosity=0)
+        yield
+
+
+@pytest.fixture
+def database(_migrated, django_db_blocker):
+    # Threads of the site may outlive a test by a moment, so the database is not blocked again.
+    django_db_blocker.unblock()
+    tables = [table for table in connection.introspection.table_names() if table != "django_migrations"]
+    triggers.remove(connection)
+    if connection.vendor == "postgresql":  # on empty tables DELETE is much quicker than TRUNCATE
+        connection.ops.execute_sql_flush([f'DELETE FROM "{table}"' for table in tables])
+    else:
+        connection.ops.execute_sql_flush(connection.ops.sql_flush(no_style(), tables))
+    triggers.install(connection)
+    Head.objects.create(id=1)
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """`clock.advance(seconds)` moves Python's time on. Leases follow the database's, which it leaves alone."""
+
+    class Clock:
+        ahead = timedelta()
+
+        def advance(self, seconds):
+            self.ahead += timedelta(seconds=seconds)
+
+    clock, real = Clock(), timezone.datetime
+
+    class Later(real):
+        @classmethod
+        def now(cls, tz=None):
+            return real.now(tz) + clock.ahead
+
+    monkeypatch.setattr(timezone, "datetime", Later)
+    return clock
