@@ -81,7 +81,7 @@ class EventOut(BaseModel):
     type: str
     step: str | None
     path: list[str]
-    at: datetime
+    at: str = Field(json_schema_extra={"format": "date-time"})  # as text, so that the socket says the same
     data: dict[str, Any]
 
 

@@ -1,11 +1,15 @@
 """The HTTP API, and its one shape of error."""
 
 import logging
+from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 from django.conf import settings
+from django.contrib.auth.decorators import login_not_required
 from django.core.exceptions import RequestDataTooBig
 from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.urls import URLPattern, re_path
 from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
@@ -17,7 +21,7 @@ from approvals.errors import Invalid, NotFound, Refusal, TooLarge
 
 logger = logging.getLogger(__name__)
 
-api = NinjaAPI(title="Sayso", version="1", auth=TokenAuth(), parser=StrictParser(), docs_url=None)
+api = NinjaAPI(title="Sayso", version="1", auth=TokenAuth(), parser=StrictParser(), docs_url=None, urls_namespace="api")
 api.add_router("", runs)
 api.add_router("", requests)
 
@@ -26,7 +30,6 @@ def error(status: int, code: str, detail: str, **more: Any) -> HttpResponse:
     return JsonResponse({"code": code, "detail": detail, **more}, status=status)
 
 
-@csrf_exempt
 def no_such_route(request: HttpRequest) -> HttpResponse:
     return refused(request, NotFound("There is no such route. See /api/v1/openapi.json; none ends in a slash."))
 
@@ -34,6 +37,21 @@ def no_such_route(request: HttpRequest) -> HttpResponse:
 def refused(request: HttpRequest, refusal: Any) -> HttpResponse:
     fields = {"fields": refusal.fields} if isinstance(refusal, Invalid) and refusal.fields else {}
     return error(refusal.status, refusal.code, str(refusal), **fields)
+
+
+def as_route(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    """The API checks tokens itself and takes no cookie, so the pages' sign-in and CSRF checks do not apply."""
+
+    @wraps(view)
+    def route(request: HttpRequest, **parameters: Any) -> HttpResponse:
+        response = view(request, **parameters)
+        if response.status_code == 405:
+            allowed = response["Allow"]
+            response = error(405, "method_not_allowed", f"This route takes only {allowed}.")
+            response["Allow"] = allowed
+        return response
+
+    return login_not_required(csrf_exempt(route))
 
 
 def unauthenticated(request: HttpRequest, _: Any) -> HttpResponse:
@@ -71,3 +89,8 @@ api.add_exception_handler(ValidationError, invalid)
 api.add_exception_handler(HttpError, unreadable)
 api.add_exception_handler(RequestDataTooBig, unreadable)
 api.add_exception_handler(Exception, crashed)
+
+app_name = api.urls_namespace
+urlpatterns = [*(route for route in api.urls[0] if isinstance(route, URLPattern)), re_path("", no_such_route)]
+for route in urlpatterns:
+    route.callback = as_route(no_such_route if route.name == "api-root" or not route.callback else route.callback)
