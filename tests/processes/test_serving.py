@@ -1,0 +1,128 @@
+import signal
+import socket
+
+import pytest
+
+from tests.support import servers
+from tests.support.ports import free_port
+from tests.support.provider import Provider, call
+from tests.support.waiting import eventually
+
+AGENTS = '''
+import time
+from pathlib import Path
+from agents import Agent, register, tool
+
+@tool
+def pay(amount: int) -> str:
+    """Pay, and linger while the test holds it."""
+    with open("ledger", "a") as ledger:
+        print(amount, file=ledger)
+    while Path("hold").exists():
+        time.sleep(0.02)
+    return "paid"
+
+register(Agent("payer", tools=[pay]))
+'''
+
+
+class Payment:
+    """One run of an agent of the user's own, followed through the API."""
+
+    def __init__(self, installation):
+        self.installation, self.token = installation, installation.token("person", "operator", "reviewer")
+        self.hold, self.ledger = installation.folder / "hold", installation.folder / "ledger"
+        self.run = self.api("/runs", {"agent": "payer", "task": "Pay 5."})["id"]
+
+    def api(self, path, body=None):
+        status, answer = self.installation.api(self.token, path, body)
+        assert status < 300, answer
+        return answer
+
+    def waiting(self):
+        return eventually(lambda: self.api("/requests?status=pending")["items"])[0]
+
+    def decide(self, action):
+        request = self.waiting()
+        self.api(f"/requests/{request['id']}/decisions", {"action": action, "digest": request["digest"]})
+
+    def get_stuck_in_the_call(self):
+        self.hold.touch()
+        self.decide("approve")
+        eventually(self.ledger.exists)
+
+    def assert_paid_once(self):
+        eventually(lambda: self.api(f"/runs/{self.run}")["status"] == "completed")
+        assert self.ledger.read_text() == "5\n"
+
+
+@pytest.fixture
+def payer(installation):
+    (installation.folder / "payer.py").write_text(AGENTS)
+    with Provider() as provider:
+        provider.otherwise = lambda request: "Done." if request.results else call("pay", amount=5)
+        installation.env |= {"SAYSO_AGENTS": "payer.py", **provider.environment}
+        yield installation
+
+
+def test_a_kill_inside_a_call_is_put_to_an_operator(payer):
+    payer.serve()
+    payment = Payment(payer)
+    payment.get_stuck_in_the_call()
+    payer.kill()
+    payment.hold.unlink()
+    payer.serve()
+    assert payment.waiting()["kind"] == "recovery"
+    payment.decide("mark_done")
+    payment.assert_paid_once()
+
+
+def test_stopping_inside_a_call_finishes_it_and_opens_no_recovery(payer):
+    payer.serve()
+    payment = Payment(payer)
+    payment.get_stuck_in_the_call()
+    payer.server.send_signal(signal.SIGTERM)
+    eventually(lambda: "Stopping" in payer.server.log.read_text())
+    payment.hold.unlink()
+    assert payer.server.wait(30) == 0
+    payer.serve()
+    payment.assert_paid_once()
+    assert len(payment.api("/requests")["items"]) == 1
+
+
+def test_separate_processes_act_on_a_decision_that_redis_lost(payer):
+    port = free_port()
+    with servers.postgresql(free_port()) as database:
+        with servers.redis(port) as redis:
+            payer.env |= {"SAYSO_DATABASE_URL": database, "SAYSO_REDIS_URL": redis}
+            payer.serve("--no-worker")
+            payer.spawn("worker")
+            payment = Payment(payer)
+            payment.waiting()
+        payment.decide("approve")
+        with servers.redis(port):
+            payment.assert_paid_once()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "env", "said"),
+    [
+        (["serve", "--demo", "--host", "0.0.0.0"], {}, "only on loopback"),
+        (["serve", "--no-worker"], {}, "SAYSO_REDIS_URL"),
+        (["serve"], {"SAYSO_AGENTS": "untyped.py"}, "Parameter 'amount' of tool 'pay' needs a type"),
+        (["serve"], {"SAYSO_AGENTS": "absent"}, "SAYSO_AGENTS lists 'absent'"),
+        (["adduser", "someone"], {}, "sayso migrate"),
+    ],
+)
+def test_a_start_that_cannot_work_says_why_without_a_traceback(installation, arguments, env, said):
+    (installation.folder / "untyped.py").write_text(AGENTS.replace("amount: int", "amount"))
+    done = installation.command(*arguments, check=False, **env)
+    assert (done.returncode, said in done.stderr, "Traceback" in done.stderr) == (1, True, False), done.stderr
+
+
+def test_a_port_in_use_is_named(installation):
+    with socket.create_server(("127.0.0.1", installation.port)):
+        assert (
+            "Choose another with --port"
+            in installation.command("serve", "--port", installation.port, check=False).stderr
+        )

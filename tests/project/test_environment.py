@@ -1,0 +1,77 @@
+import os
+
+import pytest
+from django.core.exceptions import ImproperlyConfigured
+
+from hitl_project import environment
+
+CLEAN = "OPENAI_BY_AZURE=true\nOPENAI_API_KEY=sk-a$b#c\n"
+
+
+@pytest.fixture(autouse=True)
+def own_environment(monkeypatch):
+    monkeypatch.setattr(os, "environ", {})
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CLEAN.encode(),
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+        CLEAN.replace("\n", "\r").encode(),
+        b"export OPENAI_BY_AZURE = 'true'  \n\n# A comment\n  export OPENAI_API_KEY=\"sk-a$b#c\" # another",
+    ],
+)
+def test_a_dotenv_file_reads_the_same_however_it_was_saved(tmp_path, saved):
+    (tmp_path / ".env").write_bytes(saved)
+    environment.load_dotenv(tmp_path / ".env")
+    assert (os.environ["OPENAI_BY_AZURE"], os.environ["OPENAI_API_KEY"]) == ("true", "sk-a$b#c")
+
+
+def test_the_environment_wins_over_the_file(tmp_path):
+    os.environ["OPENAI_BY_AZURE"] = "false"
+    (tmp_path / ".env").write_text(CLEAN)
+    environment.load_dotenv(tmp_path / ".env")
+    assert os.environ["OPENAI_BY_AZURE"] == "false"
+
+
+@pytest.mark.parametrize("line", [b"OPENAI_MODEL", b"OPENAI_MODEL: gpt", b'OPENAI_MODEL="gpt', b"NAME=caf\xe9"])
+def test_an_unreadable_line_is_named(tmp_path, line):
+    (tmp_path / ".env").write_bytes(CLEAN.encode() + line)
+    with pytest.raises(ImproperlyConfigured, match="Line 3 "):
+        environment.load_dotenv(tmp_path / ".env")
+
+
+@pytest.mark.parametrize(
+    ("url", "origin"),
+    [("https://Sayso.Example.com:443/", "https://sayso.example.com"), ("http://[::1]:8000", "http://[::1]:8000")],
+)
+def test_the_address_is_spelled_as_a_browser_spells_it(url, origin):
+    assert environment.origin(url) == origin
+
+
+@pytest.mark.parametrize("url", ["sayso.example.com", "https://example.com/sayso", "ftp://example.com", "http://a:b"])
+def test_a_wrong_address_is_named(url):
+    with pytest.raises(ImproperlyConfigured, match="SAYSO_URL"):
+        environment.origin(url)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "read"),
+    [
+        ("SAYSO_LEASE_SECONDS", "1", environment.lease_seconds),
+        ("SAYSO_LEASE_SECONDS", "nan", environment.lease_seconds),
+        ("SAYSO_REDIS_URL", "redis://127.0.0.1", environment.redis_url),
+    ],
+)
+def test_a_setting_that_cannot_work_is_named(name, value, read):
+    os.environ[name] = value
+    with pytest.raises(ImproperlyConfigured, match=name):
+        read()
+
+
+def test_a_key_is_generated_once_for_its_owner_alone(tmp_path):
+    first, second = (environment.key("SAYSO_SECRET_KEY", tmp_path / "key") for _ in range(2))
+    assert (first, len(first), (tmp_path / "key").stat().st_mode & 0o777) == (second, 64, 0o600)
