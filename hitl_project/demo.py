@@ -43,7 +43,8 @@ def invitation(run: Run | None) -> str:
     """One-time sign-in links. The first opens on the sample run's request, so this waits a little for one."""
     first, *others = (User.objects.get(username=name) for name in ACCOUNTS)
     request = _first_request(run) if run else None
-    lines = [f"Open this link. It works once, and signs you in as {first}:", ""]
+    lines = [f"The sample run failed. {run.error}", ""] if run and run.error else []
+    lines += [f"Open this link. It works once, and signs you in as {first}:", ""]
     lines += [f"    {_link(first, request.get_absolute_url() if request else '')}", ""]
     lines += ["The other sample accounts (use a private window for each):"]
     return "\n".join(lines + [f"    {user.username:16} {_link(user)}" for user in others])
