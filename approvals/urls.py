@@ -1,4 +1,4 @@
-from django.urls import path
+from django.urls import include, path
 from django.views import View
 
 from approvals.inbox import views
@@ -7,6 +7,6 @@ urlpatterns = [
     path("inbox", View.as_view(), name="inbox"),
     path("inbox/count", views.count, name="inbox_count"),
     path("requests/<uuid:request_id>", View.as_view(), name="request"),
-    path("set-up/<secret>", View.as_view(), name="set_up"),
-    path("sign-in/<secret>", View.as_view(), name="sign_in_link"),
+    path("", include("approvals.accounts.urls")),
+    path("", include("approvals.audit.urls")),
 ]

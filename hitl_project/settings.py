@@ -118,6 +118,10 @@ LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "/"
 ACCOUNT_ADAPTER = "approvals.accounts.adapter.Adapter"
 ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_FORMS = {
+    "login": "approvals.accounts.forms.SignInForm",
+    "change_password": "approvals.accounts.forms.ChangePasswordForm",
+}
 ACCOUNT_LOGOUT_REDIRECT_URL = LOGIN_URL
 ACCOUNT_SESSION_REMEMBER = True
 # Behind a proxy everyone has one address, so its limit is loose and brief. The name's limit comes first: tries that it

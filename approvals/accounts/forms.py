@@ -1,5 +1,6 @@
 from typing import Any
 
+from allauth.account import forms as allauth_forms
 from django import forms
 
 from approvals.errors import Invalid
@@ -31,3 +32,24 @@ class SetUpForm(forms.Form):
     def add_refusal(self, refusal: Invalid) -> None:
         for field, message in refusal.fields.items():
             self.add_error(field if field in self.fields else None, message)
+
+
+class SignInForm(allauth_forms.LoginForm):  # type: ignore[misc]
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        _relabel(self, login="Name", password="Password")
+        self.fields["login"].widget.attrs["autocapitalize"] = "none"
+        self.fields["password" if self.data.get("login") else "login"].widget.attrs["autofocus"] = True
+
+
+class ChangePasswordForm(allauth_forms.ChangePasswordForm):  # type: ignore[misc]
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        _relabel(self, oldpassword="Current password", password1="New password", password2="New password again")
+        self.fields["password1"].help_text = PASSWORD_HELP
+
+
+def _relabel(form: forms.Form, **labels: str) -> None:
+    for name, label in labels.items():
+        form.fields[name].label = label
+        form.fields[name].widget.attrs.pop("placeholder", None)

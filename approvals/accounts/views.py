@@ -25,7 +25,7 @@ USED_LINK = "used_link"
 def sign_in_link(request: HttpRequest, secret: str) -> HttpResponse:
     if request.method == "HEAD":
         return HttpResponse()  # A link checker must not use the link up.
-    if not (request.user.is_authenticated and request.session.get(USED_LINK) == hashed(secret)):
+    if not _came_in_by(request, secret):
         try:
             user = actions.sign_in_by_link(secret)
         except Refusal as refusal:
@@ -39,13 +39,14 @@ def sign_in_link(request: HttpRequest, secret: str) -> HttpResponse:
 @sensitive_post_parameters()
 @require_http_methods(["GET", "HEAD", "POST"])
 def set_up(request: HttpRequest, secret: str) -> HttpResponse:
+    if _came_in_by(request, secret):
+        return _go_on(request)
     form = SetUpForm(request.POST if request.method == "POST" else None)
     try:
         actions.find_link(Link.Purpose.SET_UP, secret)
         if form.is_valid():
-            user = actions.set_up(
-                secret, **{name: form.cleaned_data[name] for name in ("username", "password", "email")}
-            )
+            data = form.cleaned_data
+            user = actions.set_up(secret, username=data["username"], password=data["password"], email=data["email"])
             actions.sign_in(user, method="link")
             _start_session(request, user, secret)
             return _go_on(request)
@@ -65,6 +66,10 @@ def change_password(request: HttpRequest) -> Any:
 def _start_session(request: HttpRequest, user: User, secret: str) -> None:
     auth.login(request, user)
     request.session[USED_LINK] = hashed(secret)
+
+
+def _came_in_by(request: HttpRequest, secret: str) -> bool:
+    return request.user.is_authenticated and request.session.get(USED_LINK) == hashed(secret)
 
 
 def _go_on(request: HttpRequest) -> HttpResponse:
