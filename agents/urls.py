@@ -1,7 +1,11 @@
 from django.urls import path
-from django.views import View
+
+from agents.pages import views
 
 urlpatterns = [
-    path("runs", View.as_view(), name="runs"),
-    path("runs/<uuid:run_id>", View.as_view(), name="run"),
+    path("runs", views.runs, name="runs"),
+    path("runs/<uuid:run_id>", views.run, name="run"),
+    path("runs/<uuid:run_id>/update", views.run_update, name="run_update"),
+    path("runs/<uuid:run_id>/cancel", views.cancel, name="cancel_run"),
+    path("runs/<uuid:run_id>/retry", views.retry, name="retry_run"),
 ]

@@ -1,0 +1,126 @@
+"""Everything about the selected step."""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from agents.engine.events import Entry, Type
+from agents.engine.execution import CRASH
+from agents.engine.prompt_store import PromptStore
+from agents.llm.interface import Message
+from agents.pages import wording
+from agents.pages.steps import Kind, Step, Trace
+from approvals import canonical
+from approvals.access import visible_requests
+from approvals.accounts.models import User
+from approvals.models import Request
+
+MAX_FAILURES = 3
+
+
+@dataclass(frozen=True)
+class Asked:
+    """One request of a call, as the journal has it."""
+
+    kind: str
+    at: datetime
+    closed: dict[str, Any] | None
+    closed_at: datetime | None
+    request: Request | None
+    """None if the viewer may not open it."""
+
+
+@dataclass(frozen=True)
+class Detail:
+    step: Step
+    trace: Trace
+    viewer: User
+
+    @property
+    def title(self) -> str:
+        return wording.title_of(self.step)
+
+    @property
+    def template(self) -> str:
+        return f"runs/steps/{self.step.kind}.html"
+
+    @property
+    def data(self) -> dict[str, Any]:
+        """The step's events, as the API gives them."""
+        shown: dict[str, Any] = {"events": [entry.view() for entry in self.step.entries]}
+        if self.step.kind is Kind.MODEL:
+            shown["messages"] = self.messages
+        return shown
+
+    @property
+    def members(self) -> list[Step]:
+        """The agents that an agent handed work to."""
+        return [child for child in self.step.children if child.kind is Kind.AGENT]
+
+    @property
+    def messages(self) -> list[Message]:
+        """What a model was sent at its latest try, without the opaque fields that only its server can read."""
+        return [_readable(message) for message in PromptStore(self.trace.journal).unpack(self.latest_try)]
+
+    @property
+    def latest_try(self) -> Entry:
+        return self.step.last(Type.MODEL_STARTED) or self.step.entries[0]
+
+    @property
+    def proposals(self) -> list[tuple[str, Any]]:
+        return [(call["name"], _parsed(call["arguments"])) for call in self.step.latest["calls"]]
+
+    @property
+    def is_program(self) -> bool:
+        """Whether the model's reply is Python, which Markdown would garble."""
+        return bool(self.step.parent and self.step.parent.opening.get("pattern") == "ProgramAgent")
+
+    @property
+    def failures(self) -> list[Entry]:
+        return [entry for entry in self.step.entries if entry.type == Type.MODEL_FAILED][-MAX_FAILURES:]
+
+    @property
+    def interruption(self) -> str:
+        interrupted = self.step.last(Type.TOOL_INTERRUPTED)
+        return str(interrupted.data["reason"]) if interrupted else CRASH
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return dict(json.loads(self.step.call.arguments))
+
+    @property
+    def proposed_arguments(self) -> dict[str, Any]:
+        """Those that a person has changed, as the model gave them."""
+        proposed, now = json.loads(self.step.opening["arguments"] or "{}"), self.arguments
+        return {name: value for name, value in proposed.items() if now.get(name) != value}
+
+    @property
+    def requests(self) -> list[Asked]:
+        call = self.step.call
+        closings = {entry.data["request"]: entry for entry in call.of_type(Type.REQUEST_CLOSED)}
+        visible = visible_requests(self.viewer).filter(call_id=call.id).prefetch_related("decisions__by")
+        requests = {str(request.pk): request for request in visible}
+        asked = []
+        for opened in call.of_type(Type.REQUEST_OPENED):
+            id = opened.data["request"]
+            data, at = (closings[id].data, closings[id].at) if id in closings else (None, None)
+            asked.append(Asked(opened.data["kind"], opened.at, data, at, requests.get(id)))
+        return asked
+
+    @property
+    def allowed_by(self) -> list[Any]:
+        started = self.step.last(Type.TOOL_STARTED)
+        return list(started.data.get("rules", ())) if started else []
+
+
+def _parsed(arguments: str) -> Any:
+    try:
+        return canonical.loads(arguments)
+    except canonical.Unreadable:
+        return arguments
+
+
+def _readable(message: Message) -> Message:
+    calls = [call.get("function") for call in message.get("tool_calls") or ()]
+    return {"role": message.get("role"), "content": message.get("content"), **({"calls": calls} if calls else {})}

@@ -1,0 +1,104 @@
+import uuid
+from typing import Any
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+from django.views.decorators.vary import vary_on_headers
+
+from agents import access, actions
+from agents.models import Run
+from agents.pages.forms import FollowUpForm, StartForm
+from agents.pages.listing import Filters, Urgency, by_urgency
+from agents.pages.run_page import RunPage
+from agents.pages.standing import standings
+from approvals.accounts.actor import Actor, Via
+from approvals.accounts.models import User
+from approvals.errors import Conflict, Invalid
+
+PAGE_SIZE = 25
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@vary_on_headers("HX-Request")
+@never_cache
+def runs(request: HttpRequest) -> HttpResponse:
+    if request.method != "POST":
+        form = StartForm.offering(request.GET.get("start", ""), request.GET.get("sample", ""))
+    elif started := (form := StartForm(request.POST)).start(_actor(request)):
+        return redirect(started)
+    template = "runs/list_rows.html" if request.headers.get("HX-Request") else "runs/list.html"
+    return render(request, template, {"form": form, **_listed(request)}, status=422 if form.errors else 200)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@never_cache
+def run(request: HttpRequest, run_id: uuid.UUID) -> HttpResponse:
+    """A POST is a follow-up message."""
+    shown = access.get_run(_viewer(request), run_id)
+    form = FollowUpForm(request.POST if request.method == "POST" else None)
+    if form.is_bound and (started := form.start(shown, _actor(request))):
+        return redirect(started)
+    context = {"page": _page(request, shown), "run": shown, "form": form}
+    return render(request, "runs/run.html", context, status=422 if form.errors else 200)
+
+
+@require_safe
+@never_cache
+def run_update(request: HttpRequest, run_id: uuid.UUID) -> HttpResponse:
+    """What a page that shows the run up to event `after` needs in order to equal a fresh load."""
+    shown, after = access.get_run(_viewer(request), run_id), request.GET.get("after", "0")
+    if not (after.isdecimal() and len(after) < 10):
+        raise Invalid.field("after", "`after` must be the number of an event.")
+    page = _page(request, shown)
+    context = {"page": page, "run": shown, "form": FollowUpForm(), **page.update(int(after))}
+    return render(request, "runs/update.html", context)
+
+
+@require_POST
+def cancel(request: HttpRequest, run_id: uuid.UUID) -> HttpResponse:
+    try:
+        actions.cancel_run(run_id, by=_actor(request))
+    except Conflict as refusal:
+        messages.error(request, str(refusal))
+    return redirect("run", run_id)
+
+
+@require_POST
+def retry(request: HttpRequest, run_id: uuid.UUID) -> HttpResponse:
+    try:
+        return redirect(actions.retry_run(run_id, by=_actor(request)))
+    except Conflict as refusal:
+        # A double click, or a colleague who was quicker: either way, that retry is the one to watch.
+        if earlier := Run.objects.filter(retry_of=run_id).first():
+            return redirect(earlier)
+        messages.error(request, str(refusal))
+        return redirect("run", run_id)
+
+
+def _listed(request: HttpRequest) -> dict[str, Any]:
+    viewer, filters = _viewer(request), Filters(request.GET)
+    matching = by_urgency(filters.apply(access.visible_runs(viewer), viewer))
+    page = Paginator(matching, PAGE_SIZE).get_page(request.GET.get("page"))
+    listed: list[Any] = list(page)
+    rows = [
+        {"run": run, "urgency": Urgency(run.urgency), "standing": standing}
+        for run, standing in zip(listed, standings(listed, viewer), strict=True)
+    ]
+    return {"filters": filters, "page": page, "rows": rows}
+
+
+def _page(request: HttpRequest, run: Run) -> RunPage:
+    return RunPage(run, _viewer(request), request.GET.get("step", ""), as_json=request.GET.get("view") == "json")
+
+
+def _viewer(request: HttpRequest) -> User:
+    assert isinstance(request.user, User)
+    return request.user
+
+
+def _actor(request: HttpRequest) -> Actor:
+    return Actor(_viewer(request), Via.BROWSER)

@@ -1,0 +1,81 @@
+"""What a step's row says."""
+
+import json
+from datetime import timedelta
+
+from agents.engine.calls import Call
+from agents.engine.events import Type
+from agents.pages.states import State
+from agents.pages.steps import Kind, Step
+from agents.patterns.context import Note
+from agents.patterns.supervisor import TRANSFER
+from approvals.display.times import duration
+from approvals.display.values import plain
+
+LINE = 200
+NOTES: dict[str, str] = {Note.PLAN_REFUSED: "Plan refused", Note.TRANSFER_REFUSED: "Transfer refused"}
+
+
+def one_line(text: str) -> str:
+    """Enough to fill a row. The step's detail has all of it."""
+    line = " ".join(text[: 2 * LINE].split())
+    return f"{line[:LINE]}…" if len(line) > LINE or len(text) > 2 * LINE else line
+
+
+def title_of(step: Step) -> str:
+    match step.kind:
+        case Kind.AGENT:
+            return step.name
+        case Kind.CALL:
+            return step.call.tool
+        case Kind.MODEL if step.plan:
+            return step.plan.title
+        case Kind.MODEL:
+            return step.name if step.parent and step.parent.address.path != step.address.path else "Model"
+        case _:
+            return NOTES.get(step.entries[0].type, step.entries[0].type)
+
+
+def note_on(step: Step) -> str:
+    match step.kind:
+        case Kind.AGENT:
+            return one_line(step.opening["task"]) if step.parent else ""
+        case Kind.CALL:
+            return one_line(" · ".join(filter(None, [verdict_on(step.call), summary_of(step.call)])))
+        case Kind.MODEL:
+            return step.plan.changes if step.plan else one_line(_said(step))
+        case _:
+            return one_line(str(step.opening.get("reason", "")))
+
+
+def timing_of(step: Step, worked: timedelta, waited: timedelta) -> str:
+    """How long it took or has waited. Of a step that went wrong, what became of it."""
+    if step.state in (State.DONE, State.RUNNING):
+        return "" if step.kind is Kind.NOTE else duration(worked)
+    return f"waiting {duration(waited)}" if step.state is State.WAITING else step.state.value
+
+
+def summary_of(call: Call) -> str:
+    """From the arguments as they stand. A request's summary is out of date once they are edited."""
+    asked = [entry.data for entry in call.of_type(Type.REQUEST_OPENED) if entry.data["request"] == call.approval_id]
+    if asked and not call.edit:
+        return str(asked[0]["summary"])
+    return ", ".join(f"{name}: {plain(value)}" for name, value in json.loads(call.arguments).items())
+
+
+def verdict_on(call: Call) -> str:
+    """Such as "Edited by finance1, approved by finance2"."""
+    parts = [f"edited by {call.edit['by']}"] if call.edit else []
+    if (closed := call.of_type(Type.REQUEST_CLOSED)) and closed[-1].data["by"]:
+        parts.append(f"{closed[-1].data['status']} by {closed[-1].data['by']}")
+    verdict = ", ".join(parts)
+    return verdict[:1].upper() + verdict[1:]
+
+
+def _said(step: Step) -> str:
+    if text := step.latest.get("error") or step.latest.get("text", "").strip():
+        return str(text)
+    names = dict.fromkeys(call["name"] for call in step.latest.get("calls", ()))
+    if list(names) == [TRANSFER.name]:
+        return "Hands the work on"
+    return f"Calls {', '.join(names)}" if names else ""
