@@ -9,6 +9,8 @@ from django.utils import timezone
 from approvals.accounts.actor import Via
 from approvals.audit import hashing
 
+MAX_SEQ = 2**63 - 1
+
 
 class Action(models.TextChoices):
     RUN_STARTED = "run.started"

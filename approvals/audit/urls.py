@@ -1,4 +1,10 @@
 from django.urls import path
-from django.views.generic import TemplateView
 
-urlpatterns = [path("audit", TemplateView.as_view(template_name="base.html"), name="audit")]
+from approvals.audit import views
+
+urlpatterns = [
+    path("audit", views.log, name="audit"),
+    path("audit/overview", views.overview, name="audit_overview"),
+    path("audit/verify", views.verify, name="audit_verify"),
+    path("audit/<int:seq>", views.entry, name="audit_entry"),
+]

@@ -1,0 +1,83 @@
+import re
+from datetime import UTC, date, datetime, time
+from typing import Any
+
+import django_filters
+from django import forms
+from django.db.models import QuerySet
+
+from approvals.accounts.models import User
+from approvals.audit.models import MAX_SEQ, Action, Entry
+from approvals.audit.search import search
+
+Entries = QuerySet[Entry]
+DECISIONS = {"approve": "Decision: approved", "edit": "Decision: edited", "deny": "Decision: denied"}
+LABELS = {action.value: action.label.capitalize() for action in Action} | DECISIONS
+ACTIONS = sorted(LABELS.items(), key=lambda choice: choice[1])
+
+
+class RunField(forms.UUIDField):
+    default_error_messages = {"invalid": "Paste the whole id of a run, or its address."}
+
+    def to_python(self, value: Any) -> Any:
+        address = re.search(r"/runs/([0-9a-f-]{36})", value or "")
+        return super().to_python(address[1] if address else value)
+
+
+class RunFilter(django_filters.Filter):  # type: ignore[misc]
+    field_class = RunField
+
+
+class CursorFilter(django_filters.Filter):  # type: ignore[misc]
+    field_class = forms.IntegerField
+
+
+def _people() -> list[tuple[str, str]]:
+    return [(name, name) for name in User.objects.values_list("username", flat=True)]
+
+
+def _day(label: str, method: str) -> Any:
+    return django_filters.DateFilter(label=label, method=method, widget=forms.DateInput({"type": "date"}))
+
+
+class EntryFilter(django_filters.FilterSet):  # type: ignore[misc]
+    q = django_filters.CharFilter(
+        label="Search",
+        method="matching",
+        max_length=200,
+        widget=forms.SearchInput({"placeholder": "Arguments, context and results"}),
+    )
+    person = django_filters.ChoiceFilter("actor", label="Person", choices=_people, empty_label="Anyone")
+    action = django_filters.ChoiceFilter(label="Action", method="of_action", choices=ACTIONS, empty_label="Any")
+    tool = django_filters.CharFilter("tool", "iexact", label="Tool", max_length=200)
+    run = RunFilter("run_id", label="Run")
+    since = _day("From (UTC)", "from_day")
+    until = _day("To (UTC)", "to_day")
+    before = CursorFilter("seq", "lt", min_value=1, max_value=MAX_SEQ, widget=forms.HiddenInput)
+
+    @property
+    def is_narrowed(self) -> bool:
+        return any(field.data for field in self.form.visible_fields())
+
+    @property
+    def fields_to_narrow_by(self) -> list[forms.BoundField]:
+        return [field for field in self.form.visible_fields() if field.name != "q"]
+
+    @property
+    def is_narrowed_by_field(self) -> bool:
+        return any(field.data for field in self.fields_to_narrow_by)
+
+    def matching(self, entries: Entries, name: str, text: str) -> Entries:
+        return search(entries, text)
+
+    def of_action(self, entries: Entries, name: str, action: str) -> Entries:
+        if action in DECISIONS:
+            # The details are canonical, and quotes inside values are escaped, so this matches only the key itself.
+            return entries.filter(action=Action.DECISION_MADE, details__contains=f'"choice":"{action}"')
+        return entries.filter(action=action)
+
+    def from_day(self, entries: Entries, name: str, day: date) -> Entries:
+        return entries.filter(at__gte=datetime.combine(day, time.min, UTC))
+
+    def to_day(self, entries: Entries, name: str, day: date) -> Entries:
+        return entries.filter(at__lte=datetime.combine(day, time.max, UTC))

@@ -1,0 +1,123 @@
+"""Each entry as a sentence. A new action needs one line in SENTENCES; until it has one, it gets FALLBACK."""
+
+import json
+from collections.abc import Callable
+
+from django.utils.html import conditional_escape, format_html
+from django.utils.safestring import SafeString, mark_safe
+
+from approvals.accounts.actor import Via
+from approvals.audit import wording
+from approvals.audit.models import Action, Entry
+from approvals.audit.wording import code, listed, name, quoted
+from approvals.display.markup import visible
+
+# A placeholder is one of PHRASES, or else a detail in quotes. A pair is an action and the value of its VARIES_BY.
+SENTENCES: dict[str | tuple[str, str], str] = {
+    Action.RUN_STARTED: "{who} started {agent}.",
+    Action.RUN_CANCELLED: "{who} cancelled a run of {agent}.",
+    (Action.RUN_FINISHED, "completed"): "A run of {agent} completed.",
+    (Action.RUN_FINISHED, "failed"): "A run of {agent} failed.",
+    (Action.RUN_FINISHED, "cancelled"): "A cancelled run of {agent} ended.",
+    (Action.REQUEST_OPENED, "approval"): "{agent} asked for approval of {tool}.",
+    (Action.REQUEST_OPENED, "question"): "{agent} asked a question.",
+    (Action.REQUEST_OPENED, "recovery"): "{who} asked whether an interrupted call of {tool} took effect.",
+    Action.REQUEST_ESCALATED: "The request for {tool} was escalated to {teams}.",
+    Action.REQUEST_EXPIRED: "The request for {tool} expired. Nothing ran.",
+    Action.REQUEST_WITHDRAWN: "{who} withdrew the request for {tool}{ending_in_reason}",
+    Action.REQUEST_SUPERSEDED: "A new request for {tool} replaced the old one{ending_in_reason}",
+    (Action.DECISION_MADE, "approve"): "{who} approved {tool}{ending_in_reason}{still_waiting}",
+    (Action.DECISION_MADE, "edit"): "{who} {approved_or_edited} {tool}, {changes}{ending_in_reason}{still_waiting}",
+    (Action.DECISION_MADE, "deny"): "{who} denied {tool}{ending_in_reason}",
+    (Action.DECISION_MADE, "answer"): "{who} answered a question: {answer}",
+    (Action.DECISION_MADE, "mark_done"): "{who} said that the interrupted {tool} took effect{ending_in_reason}",
+    (Action.DECISION_MADE, "mark_failed"): "{who} said that the interrupted {tool} failed{ending_in_reason}",
+    (Action.DECISION_MADE, "retry"): "{who} chose to retry the interrupted {tool}{ending_in_reason}",
+    Action.DECISION_REFUSED: "{who} tried to decide {tool}, and was refused{ending_in_reason}",
+    Action.CALL_CLAIMED: "{who} began {tool}, as approved by {approvers}.",
+    (Action.CALL_FINISHED, "executed"): "{tool} ran.",
+    (Action.CALL_FINISHED, "failed"): "{tool} ran, and failed.",
+    (Action.CALL_FINISHED, "unknown"): "{tool} was interrupted, and may have taken effect.",
+    Action.CALL_FINISHED: "{tool} ended as {outcome}.",
+    Action.CALL_ALLOWED: "{tool} was allowed without review by {rules}.",
+    Action.CALL_BLOCKED: "{tool} was blocked by {rules}.",
+    Action.USER_ADDED: "{who} added {user}, {roles_and_teams}.",
+    (Action.USER_SIGNED_IN, "link"): "{who} signed in with a one-time link.",
+    Action.USER_SIGNED_IN: "{who} signed in.",
+    Action.USER_SIGNED_OUT: "{who} signed out.",
+    Action.PASSWORD_CHANGED: "{who} changed the password of {user}.",
+    Action.TOKEN_ISSUED: "{who} made the API token {token} for {user}.",
+}
+VARIES_BY: dict[str, str] = {
+    Action.RUN_FINISHED: "status",
+    Action.REQUEST_OPENED: "kind",
+    Action.DECISION_MADE: "choice",
+    Action.CALL_FINISHED: "outcome",
+    Action.USER_SIGNED_IN: "method",
+}
+FALLBACK = "{who} recorded {action} on {subject}."
+GIST = ("summary", "task", "result", "error", "answer", "arguments")
+"""The first of these details that an entry has stands under its sentence."""
+
+
+def sentence(entry: Entry) -> SafeString:
+    variant = str(entry.data.get(VARIES_BY.get(entry.action, "")))
+    template = SENTENCES.get((entry.action, variant)) or SENTENCES.get(entry.action, FALLBACK)
+    try:
+        return mark_safe(template.format_map(_Words(entry)))
+    except (AttributeError, LookupError, TypeError, ValueError):
+        # Entries outlive the code that wrote them, and one with other details must not take the page down.
+        return mark_safe(FALLBACK.format_map(_Words(entry)))
+
+
+def gist(entry: Entry) -> str:
+    return wording.clipped(next((str(entry.data[key]) for key in GIST if entry.data.get(key)), ""), 200)
+
+
+def _who(entry: Entry) -> SafeString:
+    if not entry.actor:
+        return format_html("{}", "Sayso" if entry.via == Via.SYSTEM else "Someone on the server")
+    if away := entry.data.get("on_behalf_of"):
+        return format_html("{}, standing in for {},", name(entry.actor), name(away))
+    return name(entry.actor)
+
+
+def _roles_and_teams(entry: Entry) -> SafeString:
+    roles, teams = entry.data["roles"], entry.data["teams"]
+    held = format_html("as {}", listed(roles)) if roles else "with no role"
+    return format_html("{}{}", held, format_html(" in {}", listed(map(visible, teams))) if teams else "")
+
+
+def _rules(entry: Entry) -> SafeString:
+    names = [quoted(rule["name"]) for rule in entry.data["rules"]]
+    return format_html("the rule{} {}", "s" if len(names) > 1 else "", listed(names))
+
+
+def _waits(entry: Entry) -> bool:
+    return bool(entry.data["status"] == "pending")
+
+
+PHRASES: dict[str, Callable[[Entry], str]] = {
+    "who": _who,
+    "action": lambda entry: code(entry.action),
+    "subject": lambda entry: code(entry.subject),
+    "tool": lambda entry: code(entry.data["tool"]),
+    "agent": lambda entry: code(entry.data["agent"]),
+    "user": lambda entry: name(entry.data["user"]),
+    "teams": lambda entry: listed(map(visible, entry.data["teams"])),
+    "approvers": lambda entry: listed(map(name, entry.data["approvers"])),
+    "rules": _rules,
+    "roles_and_teams": _roles_and_teams,
+    "changes": lambda entry: wording.changes(*(json.loads(entry.data[key]) for key in ("old_arguments", "arguments"))),
+    "approved_or_edited": lambda entry: "edited" if _waits(entry) else "approved",
+    "still_waiting": lambda entry: " It needed a further approval." if _waits(entry) else "",
+    "ending_in_reason": lambda entry: format_html(": {}", quoted(why)) if (why := entry.data.get("reason")) else ".",
+}
+
+
+class _Words:
+    def __init__(self, entry: Entry) -> None:
+        self.entry = entry
+
+    def __getitem__(self, key: str) -> str:
+        return conditional_escape(PHRASES[key](self.entry) if key in PHRASES else quoted(self.entry.data[key]))

@@ -1,0 +1,90 @@
+"""What stood around one entry. It is read from the chain alone, so it is as trustworthy as the chain."""
+
+import json
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from approvals.audit.models import Action, Entry
+from approvals.audit.verification import START, Fault, Position, fault_in
+
+MAX_RELATED = 100
+JSON_TEXTS = ("arguments", "old_arguments", "context")
+SHOWN_ELSEWHERE = {"run", "call", "tool", "eligible"}
+SHOWN_AS_SEEN = {"summary", "arguments", "preview", "details", "demands"}
+SETTING = {"kind", "agent", "path", "task", "plan_step", "statement", "program", "rationale", "context", "cause"}
+
+
+class Story:
+    def __init__(self, entry: Entry) -> None:
+        self.entry = entry
+        self.kind, _, self.key = entry.subject.partition(":")
+
+    @cached_property
+    def related(self) -> list[Entry]:
+        """An account's entries go on for ever and tell no one story, so the person filter lists those."""
+        return [] if self.kind == "user" else list(Entry.objects.filter(subject=self.entry.subject)[:MAX_RELATED])
+
+    @property
+    def has_more_related(self) -> bool:
+        return len(self.related) == MAX_RELATED
+
+    @cached_property
+    def seen(self) -> Entry | None:
+        """The entry that holds the request as it was shown: for a decision, the revision whose digest it quoted."""
+        revisions = [entry for entry in self._so_far if "revision" in entry.data]
+        if digest := self.entry.data.get("seen"):
+            revisions = [entry for entry in revisions if entry.data.get("digest") == digest]
+        return revisions[-1] if revisions else None
+
+    @property
+    def shown(self) -> dict[str, Any]:
+        """An edit replaces what is asked, and leaves the setting that the request was opened with."""
+        return _readable(self._so_far[0].data | self.seen.data) if self.seen else {}
+
+    @cached_property
+    def roll(self) -> Entry | None:
+        """The last entry to list who could decide. An edit's own list is for the revision that it made."""
+        rolls = [entry for entry in self._so_far if "eligible" in entry.data]
+        if "old_arguments" in self.entry.data:
+            rolls = [entry for entry in rolls if entry != self.entry]
+        return rolls[-1] if rolls else None
+
+    @property
+    def is_decision(self) -> bool:
+        return self.entry.action == Action.DECISION_MADE
+
+    @property
+    def others(self) -> list[str]:
+        eligible = self.roll.data["eligible"] if self.roll else []
+        return [name for name in eligible if not (self.is_decision and name == self.entry.actor)]
+
+    @property
+    def details(self) -> dict[str, Any]:
+        """What the entry holds that the rest of its page does not show."""
+        shown = self.shown
+        repeated = {key for key in SHOWN_AS_SEEN | SETTING if key in shown} if self.seen == self.entry else set()
+        details = _readable(self.entry.data)
+        repeated |= {key for key in SHOWN_AS_SEEN if key in shown and shown[key] == details.get(key)}
+        return {key: value for key, value in details.items() if key not in repeated | SHOWN_ELSEWHERE}
+
+    @cached_property
+    def fault(self) -> Fault | None:
+        before = Entry.objects.filter(seq__lt=self.entry.seq).last()
+        return fault_in(self.entry, Position(before.seq, before.hash) if before else START)
+
+    @cached_property
+    def _so_far(self) -> list[Entry]:
+        if self.kind != "request":
+            return []
+        entries = Entry.objects.filter(subject=self.entry.subject, seq__lte=self.entry.seq)
+        return list(entries.exclude(action=Action.DECISION_REFUSED))
+
+
+def _readable(details: dict[str, Any]) -> dict[str, Any]:
+    """With the JSON texts read, and without what is empty."""
+    details = dict(details)
+    for key in JSON_TEXTS:
+        with suppress(KeyError, TypeError, ValueError):
+            details[key] = json.loads(details[key])
+    return {key: value for key, value in details.items() if value not in (None, "", [], {})}
