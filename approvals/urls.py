@@ -1,12 +1,13 @@
 from django.urls import include, path
-from django.views import View
 
 from approvals.inbox import views
 
 urlpatterns = [
-    path("inbox", View.as_view(), name="inbox"),
+    path("inbox", views.inbox, name="inbox"),
     path("inbox/count", views.count, name="inbox_count"),
-    path("requests/<uuid:request_id>", View.as_view(), name="request"),
+    path("inbox/rows", views.rows, name="inbox_rows"),
+    path("requests/<uuid:request_id>", views.RequestPage.as_view(), name="request"),
+    path("requests/<uuid:request_id>/live", views.live, name="request_live"),
     path("", include("approvals.accounts.urls")),
     path("", include("approvals.audit.urls")),
 ]

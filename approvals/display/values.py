@@ -8,6 +8,7 @@ from typing import Any
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
+from approvals.display.hidden import has_hidden
 from approvals.display.markup import visible
 
 LONG = 200
@@ -51,8 +52,10 @@ def formatted(value: Any) -> SafeString:
 
 
 def indented(value: Any) -> str:
-    return json.dumps(value, indent=2, ensure_ascii=False, default=str)
+    """JSON in which hidden characters are JSON's own escapes, so that they show in a text box too."""
+    text = json.dumps(value, indent=2, ensure_ascii=False, default=str)
+    return re.sub(r"[^\n -~]", lambda found: json.dumps(found[0])[1:-1] if has_hidden(found[0]) else found[0], text)
 
 
 def as_json(value: Any) -> SafeString:
-    return format_html('<pre class="code">{}</pre>', visible(indented(value)))
+    return format_html('<pre class="code" dir="ltr">{}</pre>', indented(value))

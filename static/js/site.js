@@ -11,6 +11,7 @@ let shownCount = count?.textContent;
 function showCount() {
   const waiting = count.textContent;
   document.title = (waiting ? `(${waiting}) ` : "") + document.title.replace(/^\(\d+\) /, "");
+  for (const copy of document.querySelectorAll("[data-waiting-count]")) copy.textContent = waiting;
   if (waiting && waiting !== shownCount) announce(`${waiting} waiting for you`);
   shownCount = waiting;
 }
@@ -22,5 +23,6 @@ if (indicator) follow(indicator.dataset.signIn);
 count?.addEventListener("htmx:afterSwap", showCount);
 document.addEventListener("htmx:beforeSwap", keepRowsSteady);
 document.addEventListener("htmx:afterSwap", () => localise(document));
+document.addEventListener("htmx:oobAfterSwap", () => localise(document));
 document.addEventListener("click", (event) => menu?.contains(event.target) || menu?.removeAttribute("open"));
 document.addEventListener("keydown", (event) => event.key === "Escape" && menu?.removeAttribute("open"));

@@ -1,0 +1,49 @@
+"""How two versions of a call's arguments differ."""
+
+import difflib
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from approvals.display.values import label
+from approvals.inbox.fields import ABSENT
+from approvals.inbox.shapes import Shape
+
+
+@dataclass(frozen=True)
+class Change:
+    path: tuple[str, ...]
+    old: Any
+    new: Any
+
+    @property
+    def is_added(self) -> bool:
+        return self.old is ABSENT
+
+    @property
+    def is_removed(self) -> bool:
+        return self.new is ABSENT
+
+    @property
+    def diff(self) -> str:
+        """For text of several lines, in which a small change is hard to find."""
+        if not (isinstance(self.old, str) and isinstance(self.new, str) and "\n" in self.old + self.new):
+            return ""
+        return "\n".join(list(difflib.unified_diff(self.old.split("\n"), self.new.split("\n"), lineterm=""))[2:])
+
+
+def changes(old: str, new: str, shape: Shape) -> list[Change]:
+    """`old` and `new` are JSON texts."""
+    return list(_between(shape.readable(json.loads(old)), shape.readable(json.loads(new)), ()))
+
+
+def _between(old: Any, new: Any, path: tuple[str, ...]) -> Iterator[Change]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from _between(old.get(key, ABSENT), new.get(key, ABSENT), (*path, label(key)))
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        for number, (before, after) in enumerate(zip(old, new, strict=True), start=1):
+            yield from _between(before, after, (*path, f"Item {number}"))
+    elif repr(old) != repr(new):  # True equals 1, and 5 equals 5.00
+        yield Change(path, old, new)

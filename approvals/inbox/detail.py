@@ -1,0 +1,83 @@
+"""What a request says: the call, and what a reviewer should know beside it."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from approvals import canonical
+from approvals.display.hidden import has_hidden
+from approvals.display.values import label
+from approvals.inbox.changes import Change, changes
+from approvals.inbox.shapes import Shape
+from approvals.models import Choice, Decision, Kind, Request
+
+
+@dataclass(frozen=True)
+class Step:
+    """A decision, with the changes that go with it."""
+
+    decision: Decision
+    changes: list[Change]
+
+
+class Detail:
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.shape = Shape.of(json.loads(request.schema), request.values)
+
+    @property
+    def arguments(self) -> list[tuple[str, str, Any]]:
+        return [(name, label(name), value) for name, value in self.shape.readable(self.request.values).items()]
+
+    @property
+    def hides_text(self) -> bool:
+        return any(map(has_hidden, _texts([self.request.values, self.request.preview])))
+
+    @cached_property
+    def history(self) -> list[Step]:
+        decisions = self.request.decisions.select_related("by", "stand_in__away")
+        return [Step(each, self._changes(each.old_arguments, each.new_arguments)) for each in decisions]
+
+    @cached_property
+    def last_edit(self) -> Step | None:
+        return next((step for step in reversed(self.history) if step.decision.action == Choice.EDIT), None)
+
+    @cached_property
+    def earlier_denial(self) -> Step | None:
+        """The last denial of the same tool in this run, and how this call differs from that one."""
+        request = self.request
+        if request.kind != Kind.APPROVAL or not request.run_id:
+            return None
+        denials = Decision.objects.filter(
+            action=Choice.DENY, request__run_id=request.run_id, request__tool=request.tool
+        )
+        denial = denials.exclude(request=request).select_related("by", "request").last()
+        if not denial or (request.closed_at and denial.at > request.closed_at):
+            return None
+        return Step(denial, self._changes(denial.request.arguments, request.arguments))
+
+    @property
+    def result(self) -> Any:
+        try:
+            return canonical.loads(self.request.result)
+        except canonical.Unreadable:
+            return self.request.result
+
+    @property
+    def recovery(self) -> Request | None:
+        return Request.objects.filter(
+            run_id=self.request.run_id, call_id=self.request.call_id, kind=Kind.RECOVERY
+        ).last()
+
+    def _changes(self, old: str, new: str) -> list[Change]:
+        return changes(old, new, self.shape) if old else []
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from _texts(item)

@@ -1,0 +1,71 @@
+"""Turns the form on a request's page into a decision, or into the next step of an edit."""
+
+from django.http import QueryDict
+
+from approvals import access, actions
+from approvals.accounts.actor import Actor, Via
+from approvals.accounts.models import User
+from approvals.errors import Conflict, Invalid, StaleDigest
+from approvals.inbox.editor import Editor, Mode
+from approvals.inbox.fields import with_newlines
+from approvals.models import Choice, Kind, Request, Status
+
+
+class Submission:
+    def __init__(self, request: Request, user: User, data: QueryDict) -> None:
+        self.request, self.user, self.data = request, user, data
+        self.action, self.digest = data.get("action", ""), data.get("digest", "")
+        self.reason = with_newlines(data.get("reason", ""))
+        self.answer = with_newlines(data.get("answer", ""))
+        self.option = data.get("option", "")
+        mode = mode_of(data.get("mode")) if request.kind == Kind.APPROVAL else None
+        self.editor = Editor(request, mode, data.get("draft", "")) if mode else None
+
+    def submit(self) -> bool:
+        """Whether it made a decision. Raises a Refusal, after which the form can be shown again as it was typed."""
+        if not self.editor:
+            self._decide(self.action, answer=self._answer() if self.action == Choice.ANSWER else None)
+            return True
+        self.editor.read(self.data)
+        try:
+            return self._continue(self.editor)
+        except Invalid as refusal:
+            self.editor.reopen(refusal)
+            raise
+
+    def _continue(self, editor: Editor) -> bool:
+        step = Mode.REVIEW if self.action == Choice.EDIT else mode_of(self.data.get("step")) or Mode.FIELDS
+        # Until the review has passed, the form is one in which the values can be changed.
+        editor.show(step if step != Mode.REVIEW else Mode.JSON if editor.mode == Mode.JSON else Mode.FIELDS)
+        is_current = self.request.status == Status.PENDING and self.digest == self.request.digest
+        if step == Mode.REVIEW and is_current:
+            access.require_decider(self.user, self.request)  # the review runs the tool's hooks
+            editor.review()
+        if self.action != Choice.EDIT:
+            if self.digest != self.request.digest:
+                raise StaleDigest("Someone edited this request while you did. Check your values against theirs.")
+            return False
+        if is_current and self.data.get("previewed") != editor.previewed:
+            raise Conflict("The preview has changed since you reviewed it. Read it again, then decide.")
+        self._decide(Choice.EDIT, arguments=editor.draft)
+        return True
+
+    def _answer(self) -> str:
+        # An option is sent by its position, since a browser may rewrite its text.
+        options = {str(index): option for index, option in enumerate(self.request.options)}
+        return options.get(self.option, self.answer)
+
+    def _decide(self, action: str, *, arguments: str | None = None, answer: str | None = None) -> None:
+        actions.decide(
+            self.request.pk,
+            by=Actor(self.user, Via.BROWSER),
+            action=action,
+            digest=self.digest,
+            reason=self.reason,
+            arguments=arguments,
+            answer=answer,
+        )
+
+
+def mode_of(name: object) -> Mode | None:
+    return next((mode for mode in Mode if mode == name), None)

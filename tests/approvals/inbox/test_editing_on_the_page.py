@@ -1,0 +1,141 @@
+import json
+from datetime import date
+from decimal import Decimal
+
+import pytest
+
+from agents import tool
+from agents.llm.scripted import call
+from tests.support.ledger import solo
+from tests.support.orders import LETTER, ORDER, order
+from tests.support.pages import RequestPage
+from tests.support.rules import when
+
+
+@pytest.fixture
+def run(start):
+    return start(solo(order), ORDER, "Done.")
+
+
+@pytest.fixture
+def page(run, reviewer):
+    return RequestPage(reviewer, run.request, "?edit=fields")
+
+
+def approved(page, run):
+    page.press("Review changes").press("Approve with changes")
+    assert "You edited and approved this" in page.text
+    return run.requests[0].values
+
+
+def test_an_edit_is_reviewed_before_it_runs_and_touches_nothing_else(page, run, effects):
+    before = run.request.values
+    page.fill("Total", "$120,000").fill("Due", "1 April 2030").press("Review changes")
+    assert "Order for $120,000" in page.text
+    assert "Total 12,500.50 120,000 Due 2030-03-25 2030-04-01" in page.text
+    assert "The card is charged 120000." in page.text
+    assert run.request.values == before
+
+    page.press("Approve with changes")
+    run.advance()
+    assert run.requests[0].values == before | {"total": "120000", "due": "2030-04-01"}
+    assert effects == [{"total": Decimal(120_000), "due": date(2030, 4, 1), "letter": LETTER, "serial": 2**63 + 1}]
+
+
+def test_an_untouched_form_changes_nothing_even_by_way_of_json(page):
+    page.press("Edit as JSON").press("Edit as fields").press("Review changes")
+    assert "These are the values that the request has" in page.text
+
+
+def test_nested_values_choices_and_lists_have_fields_of_their_own(page, run):
+    page.fill("Floor", "3").choose("express").choose("true").press("Remove item 1 from Lines").press("Add to Lines")
+    values = approved(page.fill("Product", "Chair").fill("Quantity", "1,200"), run)
+    assert values["lines"] == [{"product": "مصباح", "quantity": 1}, {"product": "Chair", "quantity": 1200}]
+    assert (values["address"], values["speed"], values["gift"]) == ({"city": "北京", "floor": 3}, "express", True)
+
+
+@pytest.mark.parametrize(("meant", "total"), [("1500", "1500"), ("1.500", "1.500")])
+def test_an_ambiguous_amount_is_asked_about(page, run, meant, total):
+    page.fill("Total", "1.500").press("Review changes")
+    assert "1.500 can be read in two ways" in page.text
+    assert approved(page.choose(meant), run)["total"] == total
+
+
+@pytest.mark.parametrize(
+    ("label", "typed", "message"),
+    [
+        ("Total", "a lot", "Enter a number"),
+        ("Total", "2,000,000", "Orders end at a million"),
+        ("Quantity", "2.5", "Quantity Enter a whole number"),
+        ("Quantity", "0", "Quantity Input should be greater than 0"),
+        ("Due", "31 February 2030", "Enter a date"),
+    ],
+)
+def test_a_bad_value_is_explained_and_everything_typed_is_kept(page, run, label, typed, message):
+    page.fill("City", "Lyon").fill("Note", "Moved").fill(label, typed).press("Review changes")
+    assert page.status == 422
+    assert message in page.text
+    assert [page.value(each) for each in (label, "City", "Note")] == [typed, "Lyon", "Moved"]
+    assert run.request.revision == 1
+
+
+def test_json_is_read_strictly_and_kept_when_it_is_wrong(page, run):
+    text = page.press("Edit as JSON").value("Arguments")
+    assert "\\u202e" in text
+    page.fill("Arguments", text[:-1]).press("Review changes")
+    assert "This is not valid JSON" in page.text
+    assert page.value("Arguments") == text[:-1]
+
+    page.fill("Arguments", json.dumps(json.loads(text) | {"extra": 1})).press("Review changes")
+    assert "extra: Extra inputs are not permitted" in page.text
+    assert approved(page.fill("Arguments", text.replace("Desk", "Shelf")), run)["lines"][0]["product"] == "Shelf"
+
+
+def test_values_that_a_rule_blocks_go_back_to_the_form(page, run, rule):
+    rule("block", when("args.total", "gt", 50_000), name="The cap")
+    page.fill("Total", "60000").press("Review changes").press("Approve with changes")
+    assert "The rule “The cap” blocks those values" in page.text
+    assert approved(page.fill("Total", "50000"), run)["total"] == "50000"
+
+
+def test_a_preview_that_changes_after_the_review_is_shown_before_it_binds(start, reviewer):
+    file = ["first"]
+
+    @tool(preview=lambda name: f"Replaces the {file[0]} version of {name}.")
+    def publish(name: str) -> str:
+        """Publish a file."""
+        return "published"
+
+    run = start(solo(publish), call("publish", name="a"))
+    page = RequestPage(reviewer, run.request, "?edit=fields").fill("Name", "b").press("Review changes")
+    file[0] = "second"
+    assert "Replaces the second version of b." in page.press("Approve with changes").text
+    assert run.pending
+    page.press("Approve with changes")
+    assert not run.pending
+
+
+def test_an_edit_of_a_request_that_was_decided_meanwhile_keeps_its_values(page, run, finance1):
+    page.fill("Total", "99").press("Review changes")
+    finance1.deny(run.request)
+    assert "finance1 denied this" in page.press("Approve with changes").text
+    assert page.value("Total") == "99"
+
+
+def test_only_someone_who_may_decide_has_values_checked_by_the_tool(page, auditor, reviewer):
+    form = page.fill("Total", "7").form.values | {"step": "review"}
+    refused = auditor.client.post(page.url, form)
+    assert refused.status_code == 403
+    assert b"is charged 7." not in refused.content
+    assert b"is charged 7." in reviewer.client.post(page.url, form).content
+
+
+def test_a_call_too_large_for_fields_is_edited_as_json(start, reviewer):
+    @tool
+    def load(rows: list[list[int]]) -> str:
+        """Load a table."""
+        return "loaded"
+
+    run = start(solo(load), call("load", rows=[[0] * 40] * 40))
+    page = RequestPage(reviewer, run.request, "?edit=fields").fill("Arguments", '{"rows": [[1]]}')
+    assert approved(page, run) == {"rows": [[1]]}

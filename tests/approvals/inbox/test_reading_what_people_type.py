@@ -1,0 +1,45 @@
+import pytest
+
+from approvals.inbox.reading import Unreadable, day, number
+
+
+@pytest.mark.parametrize(
+    ("typed", "meaning"),
+    [
+        ("150,000", "150000"),
+        ("$150000", "150000"),
+        (" -$1,234.50 ", "-1234.50"),
+        ("1.234.567,89 €", "1234567.89"),
+        ("1\N{NARROW NO-BREAK SPACE}500,25", "1500.25"),
+        ("1'500", "1500"),
+        ("1,50,000", "150000"),
+        ("12,5", "12.5"),
+        ("0.125", "0.125"),
+        ("1234.567", "1234.567"),
+        ("9007199254740993", "9007199254740993"),
+    ],
+)
+def test_a_number_is_read_exactly(typed, meaning):
+    assert str(number(typed)) == meaning
+
+
+@pytest.mark.parametrize("typed", ["", "$", "NaN", "1e999", "1,5000", "15,00,0", "--5", "150k", "1_000", "9" * 101])
+def test_anything_else_is_refused(typed):
+    with pytest.raises(Unreadable, match="Enter a number"):
+        number(typed)
+
+
+@pytest.mark.parametrize("typed", ["2030-03-25", "25 March 2030", "Mar 25th, 2030", "25.3.2030", "3/25/2030"])
+def test_a_date_is_read_in_any_order_that_has_one_meaning(typed):
+    assert day(typed).isoformat() == "2030-03-25"
+
+
+@pytest.mark.parametrize(
+    ("read", "typed", "readings"),
+    [(number, "1.500", {"1500", "1.500"}), (day, "3/4/2030", {"2030-03-04", "2030-04-03"})],
+)
+def test_two_meanings_need_a_choice_between_just_those(read, typed, readings):
+    with pytest.raises(Unreadable) as asked:
+        read(typed, meant="2500")
+    assert set(asked.value.readings) == readings
+    assert {str(read(typed, meant=each)) for each in readings} == readings

@@ -1,0 +1,72 @@
+import pytest
+
+from agents.llm.interface import Reply
+from agents.llm.scripted import call
+from approvals.display.hidden import reveal
+from approvals.display.markup import diff, highlighted, markdown
+from tests.support.ledger import solo
+from tests.support.orders import ORDER, order
+from tests.support.pages import RequestPage
+
+ACTIVE = '"><script>alert(1)</script><img src=/x> ![x](/x.png)'
+
+
+def test_every_argument_is_shown_exactly_in_the_order_of_the_tool(start, reviewer):
+    text = RequestPage(reviewer, start(solo(order), ORDER).request).text
+    assert "Total 12,500.50 Due 2030-03-25 Speed normal Lines product Desk quantity 2 product مصباح" in text
+    assert "Gift false Weight 1.125 Serial 9,223,372,036,854,775,809" in text
+    assert "your order[U+202E] is[U+0000] on its way.[U+000D]Yours" in text
+    assert "This call holds text that you would not see" in text
+
+
+def test_a_long_value_is_shown_whole_with_its_length_and_no_warning(start, reviewer):
+    text = RequestPage(reviewer, start(solo(), call("budget", amount=1, memo="word " * 999 + "end")).request).text
+    assert "word " * 999 + "end4,998 characters" in text
+    assert "would not see" not in text
+
+
+@pytest.mark.parametrize("query", ["", "?edit=fields", "?edit=json"])
+def test_markup_stays_text_wherever_it_comes_from(start, rule, reviewer, query):
+    rule("review", name=ACTIVE, approvals=2)
+    calls = [call("budget", amount=amount, memo=ACTIVE) for amount in (1, 2)]
+    run = start(solo(), Reply(ACTIVE, calls), task=ACTIVE, context={ACTIVE: ACTIVE})
+    reviewer.deny(run.requests[0], ACTIVE)
+    reviewer.edit(run.request, memo=ACTIVE * 2)
+    page = RequestPage(reviewer, run.request, query)
+    assert ACTIVE in page.text
+    assert "<script>" not in page.html
+    assert page.html.count("<img") == 1  # the logo
+
+
+@pytest.mark.parametrize("hidden", "\u202e\u200b\u2066\u00ad\u00a0\u3164\ufe01\U000e0041\x1b\x85\u2028\u200d\ufe0f")
+def test_a_hidden_character_is_spelled_out(hidden):
+    assert reveal(f"pay{hidden}pal") == f"pay[U+{ord(hidden):04X}]pal"
+
+
+@pytest.mark.parametrize(
+    "text", ["مرحبًا بالعالم", "می" + "\u200c" + "خواهم", "你好\u3000世界", "👩\u200d💻 ❤\ufe0f 🇫🇷", "a\r\n\r\n\tb"]
+)
+def test_ordinary_writing_is_left_alone(text):
+    assert reveal(text) == text
+
+
+def test_a_gap_that_pushes_text_out_of_sight_is_folded():
+    assert reveal("Hello" + "\n" * 301 + "and" + " " * 500 + "more") == "Hello\n[300 blank lines]\nand[500 spaces]more"
+
+
+def test_markdown_is_formatted_but_cannot_hide_or_run_anything():
+    html = markdown("**Yes** &#x202E; [go](javascript:alert(1))\n\n[unseen]: https://example.com")
+    assert "<strong>Yes</strong> [U+202E]" in html
+    assert "[unseen]" in html
+    assert "href" not in html
+
+
+def test_only_a_real_diff_is_coloured():
+    assert '<span class="removed">--- old\n</span>' in diff("--- a\n+++ b\n@@ -1 +1 @@\n--- old\n+new\n")
+    assert "removed" not in diff("- milk\n- eggs")
+
+
+def test_the_statement_is_marked_in_its_plan_and_not_where_it_is_only_quoted():
+    html = highlighted("# pay(1)\nnote = 'pay(1)'\npay(1)\npay(10)", "pay(1)")
+    assert html.count("<mark>") == 1
+    assert "\n<mark>pay(1)</mark>\n" in html
