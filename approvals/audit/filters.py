@@ -45,7 +45,7 @@ class EntryFilter(django_filters.FilterSet):  # type: ignore[misc]
         label="Search",
         method="matching",
         max_length=200,
-        widget=forms.SearchInput({"placeholder": "Arguments, context and results"}),
+        widget=forms.SearchInput({"placeholder": "Arguments, context, results"}),
     )
     person = django_filters.ChoiceFilter("actor", label="Person", choices=_people, empty_label="Anyone")
     action = django_filters.ChoiceFilter(label="Action", method="of_action", choices=ACTIONS, empty_label="Any")

@@ -1,6 +1,5 @@
 """Each entry as a sentence. A new action needs one line in SENTENCES; until it has one, it gets FALLBACK."""
 
-import json
 from collections.abc import Callable
 
 from django.utils.html import conditional_escape, format_html
@@ -71,7 +70,8 @@ def sentence(entry: Entry) -> SafeString:
 
 
 def gist(entry: Entry) -> str:
-    return wording.clipped(next((str(entry.data[key]) for key in GIST if entry.data.get(key)), ""), 200)
+    text = next((str(entry.data[key]) for key in GIST if entry.data.get(key)), "")
+    return wording.clipped(wording.in_brief(text), 200)
 
 
 def _who(entry: Entry) -> SafeString:
@@ -108,7 +108,7 @@ PHRASES: dict[str, Callable[[Entry], str]] = {
     "approvers": lambda entry: listed(map(name, entry.data["approvers"])),
     "rules": _rules,
     "roles_and_teams": _roles_and_teams,
-    "changes": lambda entry: wording.changes(*(json.loads(entry.data[key]) for key in ("old_arguments", "arguments"))),
+    "changes": lambda entry: wording.changes(entry.data),
     "approved_or_edited": lambda entry: "edited" if _waits(entry) else "approved",
     "still_waiting": lambda entry: " It needed a further approval." if _waits(entry) else "",
     "ending_in_reason": lambda entry: format_html(": {}", quoted(why)) if (why := entry.data.get("reason")) else ".",

@@ -7,10 +7,12 @@ from typing import Any
 
 from approvals.audit.models import Action, Entry
 from approvals.audit.verification import START, Fault, Position, fault_in
+from approvals.display.values import label
 
 MAX_RELATED = 100
-JSON_TEXTS = ("arguments", "old_arguments", "context")
-SHOWN_ELSEWHERE = {"run", "call", "tool", "eligible"}
+JSON_TEXTS = ("arguments", "context")
+SHOWN_ELSEWHERE = {"run", "call", "tool", "eligible", "choice", "old_arguments"}
+DIGESTS = {"seen": "Request as seen", "digest": "Request", "fingerprint": "Tool", "journal": "Journal"}
 SHOWN_AS_SEEN = {"summary", "arguments", "preview", "details", "demands"}
 SETTING = {"kind", "agent", "path", "task", "plan_step", "statement", "program", "rationale", "context", "cause"}
 
@@ -46,13 +48,17 @@ class Story:
     def roll(self) -> Entry | None:
         """The last entry to list who could decide. An edit's own list is for the revision that it made."""
         rolls = [entry for entry in self._so_far if "eligible" in entry.data]
-        if "old_arguments" in self.entry.data:
+        if self.is_edit:
             rolls = [entry for entry in rolls if entry != self.entry]
         return rolls[-1] if rolls else None
 
     @property
     def is_decision(self) -> bool:
         return self.entry.action == Action.DECISION_MADE
+
+    @property
+    def is_edit(self) -> bool:
+        return "old_arguments" in self.entry.data
 
     @property
     def others(self) -> list[str]:
@@ -66,7 +72,12 @@ class Story:
         repeated = {key for key in SHOWN_AS_SEEN | SETTING if key in shown} if self.seen == self.entry else set()
         details = _readable(self.entry.data)
         repeated |= {key for key in SHOWN_AS_SEEN if key in shown and shown[key] == details.get(key)}
-        return {key: value for key, value in details.items() if key not in repeated | SHOWN_ELSEWHERE}
+        left_out = {*repeated, *SHOWN_ELSEWHERE, *DIGESTS}
+        return {label(key): value for key, value in details.items() if key not in left_out}
+
+    @property
+    def digests(self) -> dict[str, str]:
+        return {name: self.entry.data[key] for key, name in DIGESTS.items() if self.entry.data.get(key)}
 
     @cached_property
     def fault(self) -> Fault | None:

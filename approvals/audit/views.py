@@ -48,5 +48,5 @@ def verify(request: HttpRequest) -> HttpResponse:
     access.require_auditor(request.user)
     checked = assurance.verify_more() if "rest" in request.POST else assurance.verify_again()
     if not checked.result.fault:
-        messages.success(request, f"The chain holds up to entry {checked.result.reached.seq:,}.")
+        messages.success(request, f"No fault was found up to entry {checked.result.reached.seq:,}.")
     return redirect("audit")

@@ -1,7 +1,9 @@
 """The parts of a sentence, as HTML in which what people and models wrote stays text."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
 from typing import Any
 
 from django.utils.html import conditional_escape, format_html
@@ -9,10 +11,11 @@ from django.utils.safestring import SafeString, mark_safe
 
 from approvals import canonical
 from approvals.display.markup import visible
-from approvals.display.values import plain
+from approvals.display.values import grouped, plain
 
 MAX_CHANGES = 3
 MAX_VALUE = 60
+_ABSENT = object()
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 
 
@@ -37,29 +40,50 @@ def listed(items: Iterable[str]) -> SafeString:
     return mark_safe(f"{', '.join(others)} and {last}") if others else last
 
 
-def changes(old: dict[str, Any], new: dict[str, Any]) -> SafeString:
-    found = list(_changes(old, new))
+def in_brief(text: str) -> str:
+    """A JSON object as its names and values. Any other text stays as it is."""
+    try:
+        pairs = canonical.loads(text).items()
+    except (canonical.Unreadable, AttributeError):
+        return text
+    return " · ".join(f"{key}: {plain(value)}" for key, value in pairs)
+
+
+def changes(edit: dict[str, Any]) -> SafeString:
+    differences = _differences(json.loads(edit["old_arguments"]), json.loads(edit["arguments"]))
+    found: list[str] = [_change(*difference, edit.get("summary", "")) for difference in differences]
     if len(found) > MAX_CHANGES + 1:
         found[MAX_CHANGES:] = [f"{len(found) - MAX_CHANGES} more values"]
     return format_html("changing {}", listed(found))
 
 
-def _changes(old: dict[str, Any], new: dict[str, Any], prefix: str = "") -> Iterator[str]:
+def _differences(old: dict[str, Any], new: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any, Any]]:
     for key in sorted(old.keys() | new.keys()):
-        before, after, field = old.get(key), new.get(key), prefix + key
+        before, after = old.get(key, _ABSENT), new.get(key, _ABSENT)
         if isinstance(before, dict) and isinstance(after, dict):
-            yield from _changes(before, after, f"{field}.")
-        # Compared as text, since Python holds 1 and true to be equal.
-        elif key not in old or key not in new or canonical.dumps(before) != canonical.dumps(after):
-            yield _change(field, *(_value(side[key]) if key in side else "nothing" for side in (old, new)))
+            yield from _differences(before, after, f"{prefix}{key}.")
+        elif repr(before) != repr(after):  # Python holds 1 and true to be equal
+            yield prefix + key, before, after
 
 
-def _change(field: str, before: str, after: str) -> SafeString:
-    """Long values are only named: their first words may be the same on both sides."""
+def _change(field: str, old: Any, new: Any, summary: str) -> SafeString:
+    # A decimal is stored as a string of digits, and so is an order number. Only the tool's summary tells them apart.
+    is_amount = _is_digits(old) and _is_digits(new) and _is_grouped_in(summary, Decimal(new))
+    before, after = (grouped(value) if is_amount else _value(value) for value in (old, new))
     if max(len(before), len(after)) > MAX_VALUE:
-        return visible(field)
+        return visible(field)  # long values may begin with the same words, so a clipped pair would show no change
     return format_html("{} from {} to {}", visible(field), visible(before), visible(after))
 
 
+def _is_grouped_in(text: str, number: Decimal) -> bool:
+    return abs(number) >= 1000 and f"{int(number):,}" in text
+
+
+def _is_digits(value: Any) -> bool:
+    return isinstance(value, str) and bool(_NUMBER.fullmatch(value))
+
+
 def _value(value: Any) -> str:
-    return f"“{value}”" if isinstance(value, str) and not _NUMBER.fullmatch(value) else plain(value)
+    if value is _ABSENT:
+        return "nothing"
+    return f"“{value}”" if isinstance(value, str) and not _is_digits(value) else plain(value)

@@ -61,7 +61,8 @@ def test_a_fresh_link_changes_who_is_signed_in(auditor, reviewer):
 
 
 def test_head_does_not_use_a_link_up(client, auditor):
-    assert client.head(link := link_for(auditor)).status_code == 200
+    link = link_for(auditor)
+    assert client.head(link).status_code == 200
     assert not get_user(client).is_authenticated
     client.get(link)
     assert get_user(client) == auditor.user
