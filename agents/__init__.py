@@ -5,6 +5,7 @@ from agents.llm.interface import Model, ModelError, ModelUnavailable, Prompt, Pr
 from agents.llm.openai_model import OpenAIModel
 from agents.patterns.agent import Agent
 from agents.patterns.plan_execute import PlanExecute
+from agents.patterns.program.agent import ProgramAgent
 from agents.patterns.supervisor import Supervisor
 from agents.registry import register
 from agents.tools.call import ToolCall
@@ -21,6 +22,7 @@ __all__ = [
     "OpenAIModel",
     "OutcomeUnknown",
     "PlanExecute",
+    "ProgramAgent",
     "Prompt",
     "ProposedCall",
     "Reply",

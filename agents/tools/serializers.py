@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import reduce
 from types import UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
@@ -13,13 +14,20 @@ T = TypeVar("T")
 _annotations: dict[type, Any] = {}
 
 
+@dataclass(frozen=True)
+class Loader:
+    """The validator of a registered type, by which a schema generator can recognise one."""
+
+    type: type
+    load: Callable[[Any], Any]
+
+    def __call__(self, data: Any) -> Any:
+        return data if isinstance(data, self.type) else self.load(data)
+
+
 def register_serializer(type: type[T], dump: Callable[[T], Any], load: Callable[[Any], T]) -> None:
     """Let tools take and return `type`. `dump` makes JSON data of a value, and `load` is its inverse."""
-
-    def validate(data: Any) -> T:
-        return data if isinstance(data, type) else load(data)
-
-    _annotations[type] = Annotated[type, PlainValidator(validate), PlainSerializer(dump)]
+    _annotations[type] = Annotated[type, PlainValidator(Loader(type, load)), PlainSerializer(dump)]
 
 
 def with_serializers(annotation: Any) -> Any:

@@ -1,0 +1,1 @@
+"""Written plans. Start reading at `agent.py`."""

@@ -1,0 +1,55 @@
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Unpack
+
+from agents.llm.interface import Reply
+from agents.patterns.base import Options, Pattern
+from agents.patterns.context import Brief, Context, Note
+from agents.patterns.conversation import Conversation
+from agents.patterns.program import checking, prompt
+from agents.patterns.program.errors import PlanRefused
+from agents.patterns.program.functions import Function
+from agents.patterns.program.performance import Performance
+from agents.patterns.program.plan import Plan
+from agents.patterns.turns import TRIES
+from agents.tools.definition import AnyTool
+
+
+class ProgramAgent(Pattern):
+    """A model that writes one straight-line plan in Python, which then runs without it."""
+
+    def __init__(self, name: str, *, tools: Iterable[AnyTool] = (), **options: Unpack[Options]) -> None:
+        super().__init__(name, **options)
+        self._take_tools(tools)
+
+    def check(self) -> None:
+        super().check()
+        _ = self._functions
+
+    def run(self, context: Context, brief: Brief) -> str:
+        return Performance(context, self._get_plan(context, brief), self._functions).answer()
+
+    @cached_property
+    def _functions(self) -> dict[str, Function]:
+        return {name: Function(tool) for name, tool in self.tools.items()}
+
+    def _get_plan(self, context: Context, brief: Brief) -> Plan:
+        conversation = Conversation(prompt.system(self.instructions, self._functions.values()), brief)
+        tries, problem = 0, ""
+        while True:
+            context.limit(tries, TRIES, f"{self.name} wrote no usable plan in {tries} tries. {problem}")
+            tries += 1
+            reply = context.ask(conversation.messages)
+            try:
+                return self._read(reply)
+            except PlanRefused as refusal:
+                problem = context.note(Note.PLAN_REFUSED, reason=str(refusal))["reason"]
+                # Without its calls, if it made any: some servers refuse those in a request that offers no tools.
+                conversation.correct(Reply(reply.text, extra=reply.extra), prompt.correction(problem))
+
+    def _read(self, reply: Reply) -> Plan:
+        if reply.calls:
+            raise PlanRefused("The reply makes function calls. Write them as lines of the plan.")
+        plan = Plan.in_reply(reply.text)
+        checking.check(plan, self._functions)
+        return plan

@@ -1,0 +1,9 @@
+class PlanRefused(Exception):
+    """Why a reply cannot be used as a plan. Nothing has run, so the model may try again."""
+
+    def __init__(self, reason: str, line: int | None = None) -> None:
+        super().__init__(f"Line {line}: {reason}" if line else reason)
+
+
+class PlanStopped(Exception):
+    """Why a plan that has begun goes no further."""
