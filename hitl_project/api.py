@@ -93,4 +93,4 @@ api.add_exception_handler(Exception, crashed)
 app_name = api.urls_namespace
 urlpatterns = [*(route for route in api.urls[0] if isinstance(route, URLPattern)), re_path("", no_such_route)]
 for route in urlpatterns:
-    route.callback = as_route(no_such_route if route.name == "api-root" or not route.callback else route.callback)
+    route.callback = as_route(no_such_route if route.name == "api-root" else route.callback)

@@ -54,7 +54,7 @@ def _commit(request_id: uuid.UUID, by: Actor, digest: str, decision: Decision, e
     # Everything is read again under the lock: of those who decide at the same moment, one finds it still open.
     user, request = by.current_user(), Request.objects.get(pk=request_id)
     capacity = _admit(user, request, digest)
-    changes = {}
+    changes = {"eligible": [each.username for each in Quorum(request).eligible()]}
     if edited and edited.arguments != request.arguments:
         changes = _edit(request, decision, edited)
         new_capacity = Quorum(request).capacity_of(user)

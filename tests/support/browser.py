@@ -63,6 +63,8 @@ def visit(window, site, settings):
 
 def assert_usable(page):
     """axe finds no violation, and nothing scrolls sideways."""
-    results = Axe().run(page)
+    results = Axe().run(
+        page, options={"resultTypes": ["violations"], "preload": False}
+    )  # preloading adds inline styles
     assert results.violations_count == 0, results.generate_report()
     assert page.evaluate("document.documentElement.scrollWidth <= document.documentElement.clientWidth")
