@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.core.management import call_command
 from django.core.management.base import BaseCommand, CommandError
 from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
@@ -32,3 +33,10 @@ def is_migrated() -> bool:
 def require_migrated() -> None:
     if not is_migrated():
         raise CommandError("The database is not up to date. Run `sayso migrate` first.")
+
+
+def prepare_database() -> None:
+    """The SQLite file is ours alone, so it is migrated unasked. Other hosts may be using a PostgreSQL."""
+    if connection.vendor == "sqlite" and not is_migrated():
+        call_command("migrate", interactive=False, verbosity=0)
+    require_migrated()

@@ -10,9 +10,8 @@ from agents import registry
 from agents.actions import start_run
 from agents.models import Run
 from approvals.accounts import actions
-from approvals.accounts.actor import SHELL, Actor, Via
+from approvals.accounts.actor import Actor, Via
 from approvals.accounts.models import Link, Role, User
-from approvals.errors import Conflict
 from approvals.models import Request
 
 SAMPLE_AGENT = "project_manager"
@@ -27,10 +26,7 @@ ACCOUNTS = {
 def prepare() -> Run | None:
     """Starting again changes nothing: the sample run is started once."""
     for name, (roles, teams) in ACCOUNTS.items():
-        if not (user := User.objects.filter(username=name).first()):
-            actions.add_user(name, by=SHELL, roles=roles, teams=teams, sample=True)
-        elif not user.is_sample:
-            raise Conflict(f"{name} is a real account here. Run the demo with a SAYSO_DATA_DIR of its own.")
+        actions.sample_user(name, roles, teams)
     agent = registry.registered.get(SAMPLE_AGENT)
     if not agent or not agent.samples:
         return None

@@ -24,4 +24,5 @@ with contextlib.chdir(os.environ["SAYSO_DATA_DIR"]):
 if not ON_POSTGRESQL:
     # No test cuts the power, so none needs to wait for the disk.
     DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
+SAYSO_IS_SCRATCH = True
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

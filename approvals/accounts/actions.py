@@ -9,12 +9,12 @@ from django.db.models import Model
 from django.utils import timezone
 
 from approvals.accounts.access import needs_setting_up, require_admin
-from approvals.accounts.actor import Actor, Via
+from approvals.accounts.actor import SHELL, Actor, Via
 from approvals.accounts.models import Link, Role, Team, Token, User, hashed
 from approvals.audit import chain
 from approvals.audit.chain import audited
 from approvals.audit.models import Action
-from approvals.errors import Forbidden, Invalid, NotFound
+from approvals.errors import Conflict, Forbidden, Invalid, NotFound
 
 LINK_LIFETIME = timedelta(hours=24)
 
@@ -27,13 +27,23 @@ def add_user(
     teams: Iterable[str] = (),
     email: str = "",
     password: str | None = None,
-    sample: bool = False,
 ) -> User:
     user = _draft(username, roles, email, password)
-    user.is_sample = sample
     with audited():
         require_admin(by, "add an account")
         return _save(user, teams, by)
+
+
+@audited()
+def sample_user(username: str, roles: Iterable[str], teams: Iterable[str] = ()) -> User:
+    """An account with no password, for trying Sayso out. It is made once."""
+    if not (user := User.objects.filter(username__iexact=username).first()):
+        user = _draft(username, roles, "", None)
+        user.is_sample = True
+        return _save(user, teams, SHELL)
+    if not user.is_sample:
+        raise Conflict(f"{username} is a real account here. Try Sayso out with a SAYSO_DATA_DIR of its own.")
+    return user
 
 
 def set_up(secret: str, *, username: str, password: str, email: str = "") -> User:

@@ -1,0 +1,103 @@
+"""Run an agent from a script, one stop at a time. It is the same run, decision and audit entry as in the browser.
+
+Django is set up at the first call, not on import, so the imports that need it are inside the functions.
+"""
+
+import os
+import uuid
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import Any
+
+import django
+from django.apps import apps
+from pydantic_core import to_json
+
+from agents import registry
+from agents.checkpoints import Checkpoint, Pending
+from agents.patterns.base import Pattern
+from approvals.errors import Conflict, Invalid, Refusal
+
+__all__ = ["Checkpoint", "Pending", "Refusal", "execute_stepwise", "resume_from_checkpoint"]
+
+
+def execute_stepwise(
+    agent: Pattern | str, task: str, *, context: Mapping[str, Any] | None = None, by: str | None = None
+) -> Iterator[Checkpoint]:
+    """Start a run, and yield a checkpoint at each stop. `by` names the account that counts as its starter."""
+    _set_up()
+    from agents import scripting
+    from approvals.accounts.actor import Via
+
+    name = agent if isinstance(agent, str) else registry.register(agent).name
+    return _stops(scripting.start(name, task, scripting.actor_named(by, Via.SCRIPT), context=context).pk)
+
+
+def resume_from_checkpoint(
+    checkpoint: Checkpoint | str,
+    approve: bool | None = None,
+    *,
+    by: str | None = None,
+    reason: str = "",
+    arguments: Mapping[str, Any] | None = None,
+    answer: str | None = None,
+) -> Iterator[Checkpoint]:
+    """Decide the checkpoint's request as the account `by`, at once, and yield the stops that follow.
+
+    `checkpoint` may be its JSON text. Given no decision, the run goes on if someone has decided elsewhere.
+    """
+    _set_up()
+    from agents import access, scripting
+    from approvals import actions
+    from approvals.accounts.actor import Via
+
+    stop = Checkpoint.model_validate_json(checkpoint) if isinstance(checkpoint, str) else checkpoint
+    if (agent := access.get_run(None, stop.run_id).agent) not in registry.registered:
+        raise Conflict(f"This process has no agent named {agent!r}. Register it, or list its module in SAYSO_AGENTS.")
+    if action := _action(approve, arguments, answer):
+        if not stop.pending:
+            raise Conflict(f"Nothing waits at this checkpoint: the run is {stop.status}.")
+        if not by:
+            raise Invalid("A decision needs a person. Pass by=NAME, a reviewer's account.")
+        actions.decide(
+            stop.pending.id,
+            by=scripting.actor_named(by, Via.SCRIPT),
+            action=action,
+            digest=stop.pending.digest,
+            reason=reason,
+            arguments=None if arguments is None else to_json(arguments).decode(),
+            answer=answer,
+        )
+    return _stops(stop.run_id)
+
+
+def _action(approve: bool | None, arguments: object, answer: object) -> str | None:
+    if not isinstance(approve, bool | None):  # "no" is truthy
+        raise Invalid(f"`approve` must be True or False, not {approve!r}.")
+    if arguments is not None and approve is None:
+        raise Invalid("To run the call with other arguments, pass approve=True too.")
+    if approve is False:
+        return "deny"
+    if answer is not None:
+        return "answer"
+    return ("approve" if arguments is None else "edit") if approve else None
+
+
+def _stops(run_id: uuid.UUID) -> Iterator[Checkpoint]:
+    """It ends with the run, or when it is asked for more and the same request still waits."""
+    from agents import scripting
+
+    last = None
+    while (stop := scripting.next_stop(run_id)) != last:
+        yield stop
+        last = stop
+
+
+@cache
+def _set_up() -> None:
+    if not apps.ready:
+        os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hitl_project.settings")
+        django.setup()
+    from approvals.commands import prepare_database
+
+    prepare_database()

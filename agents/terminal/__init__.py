@@ -1,0 +1,1 @@
+"""`sayso run`: a run's trace and its requests, in a terminal."""
