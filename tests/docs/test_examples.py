@@ -1,0 +1,95 @@
+"""Every Python block of the manual is a module that runs. A first line such as `# shop.py` names its file."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from agents import registry
+from agents.testing import approve, call, run
+
+ROOT = Path(__file__).parents[2]
+BLOCK = re.compile(r"^```python\n((?:# (\w+\.py)\n)?.*?)^```", re.DOTALL | re.MULTILINE)
+
+
+def modules_of(page):
+    blocks = BLOCK.findall((ROOT / page).read_text())
+    return {name or f"example_{number}.py": code for number, (code, name) in enumerate(blocks)}
+
+
+PAGES = [page.relative_to(ROOT) for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))]
+WITH_TESTS_OF_THEIR_OWN = {"scripts.md", "writing-agents.md"}
+
+
+@pytest.fixture
+def load(monkeypatch):
+    monkeypatch.setattr(registry, "registered", {})
+
+    def load(code):
+        exec(code, names := {"__name__": "example"})
+        return names
+
+    return load
+
+
+def python(installation, page, *arguments, stdin=""):
+    for name, code in modules_of(page).items():
+        (installation.folder / name).write_text(code)
+    options = {"cwd": installation.folder, "env": installation.env, "capture_output": True, "text": True}
+    done = subprocess.run([sys.executable, *arguments], input=stdin, timeout=120, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if p.name not in WITH_TESTS_OF_THEIR_OWN and modules_of(p)], ids=str)
+def test_a_pages_examples_load(page, load):
+    for code in modules_of(page).values():
+        assert len(load(code)) > 2
+
+
+@pytest.mark.parametrize("page", PAGES, ids=str)
+def test_a_pages_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", (ROOT / page).read_text())
+    assert [target for target in targets if not (ROOT / page).parent.joinpath(target).exists()] == []
+
+
+def test_an_agent_is_tested_from_a_plain_pytest_file_and_leaves_no_data(installation):
+    (installation.folder / ".env").write_text("SAYSO_DATABASE_URL=not for tests")
+    assert "3 passed" in python(installation, "docs/writing-agents.md", "-m", "pytest", "-q")
+    assert not (installation.folder / "data").exists()
+
+
+def test_the_stepwise_script_allocates(installation):
+    installation.command("migrate")
+    installation.command("adduser", "reviewer", "--role", "reviewer")
+    assert "$180,000 left" in python(installation, "docs/scripts.md", "stepwise_demo.py", stdin="y\n")
+
+
+def test_the_readmes_agent_refunds(database, load):
+    load(modules_of("README.md")["example_0.py"])
+    replies = [call("refund", number="7", amount=1200), "Done."]
+    result = run(registry.registered["support"], "Refund it.", replies=replies, decisions=[approve()])
+    assert (result.requests[0].summary, result.outcomes) == ("Refund $1,200 on order 7", [("refund", "executed")])
+
+
+def test_a_type_of_your_own_crosses_the_pause(database, load):
+    payer = load(modules_of("docs/writing-agents.md")["money.py"])["payer"]
+    result = run(payer, "Pay.", replies=[call("pay", price="5.00 EUR"), "Done."], decisions=[approve()])
+    assert result.calls[0].result == "Paid in EUR."
+
+
+def test_the_shop_counts_before_it_buys(database, load):
+    buy = call("transfer_to_agent", agent_name="buyer", task="Order lamps")
+    count = [call("transfer_to_agent", agent_name="counter", task="Count lamps"), call("stock", item="lamp"), "3 left."]
+    plan = [call("plan", steps=["Order 7"]), call("order", item="lamp", count=7), "Ok.", call("respond", response="Ok")]
+    shop = load(modules_of("docs/patterns.md")["shop.py"])["shop"]
+    result = run(
+        shop, "Restock with 4111111111111111.", replies=[buy, *count, buy, *plan, "Done."], decisions=[approve()]
+    )
+
+    assert result.outcomes == [("stock", "executed"), ("order", "executed")]
+    assert result.prompts[0].messages[1]["content"] == "Restock with [card]."
+    assert "needs an answer from counter" in result.prompts[1].messages[-1]["content"]
+    assert "counter: 3 left." in next(p for p in result.prompts if p.path[-1] == "Planner").messages[1]["content"]
