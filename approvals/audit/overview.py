@@ -11,7 +11,8 @@ from django.utils import timezone
 from approvals.models import Choice, Decision, Kind, Request, Status
 
 PERIODS = (7, 30, 90)
-WAITS = {
+WAIT = F("closed_at") - F("opened_at")
+BANDS = {
     "Under 1 min": timedelta(minutes=1),
     "1 to 10 min": timedelta(minutes=10),
     "10 to 60 min": timedelta(hours=1),
@@ -72,17 +73,16 @@ class Overview:
         """From a request's opening to the decision that closed it."""
         counts = {
             f"n{index}": Count("pk", filter=Q(wait__lt=limit) if limit else None)
-            for index, limit in enumerate(WAITS.values())
+            for index, limit in enumerate(BANDS.values())
         }
         up_to = list(self._decided.aggregate(**counts).values())
-        return [Share(label, n - fewer, up_to[-1]) for label, n, fewer in zip(WAITS, up_to, [0, *up_to], strict=False)]
+        return [Share(label, n - fewer, up_to[-1]) for label, n, fewer in zip(BANDS, up_to, [0, *up_to], strict=False)]
 
     @cached_property
     def median_wait(self) -> timedelta | None:
         count = self.waits[0].whole
-        middle = list(
-            self._decided.order_by("wait").values_list("wait", flat=True)[max(count - 1, 0) // 2 : count // 2 + 1]
-        )
+        waits = self._decided.order_by(WAIT).values_list(WAIT, flat=True)
+        middle = list(waits[max(count - 1, 0) // 2 : count // 2 + 1])
         return sum(middle, timedelta()) / len(middle) if middle else None
 
     @cached_property
@@ -103,4 +103,4 @@ class Overview:
     @property
     def _decided(self) -> QuerySet[Request]:
         decided = Request.objects.filter(status__in=[Status.APPROVED, Status.DENIED, Status.ANSWERED])
-        return decided.filter(closed_at__gte=self._start).annotate(wait=F("closed_at") - F("opened_at"))
+        return decided.filter(closed_at__gte=self._start).annotate(wait=WAIT)

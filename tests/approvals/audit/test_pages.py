@@ -151,6 +151,15 @@ def test_a_permalink_shows_the_revision_that_the_person_saw(start, rule, auditor
     assert "What finance2 saw Allocate $120,000" in text(auditor.client.get(approval.get_absolute_url()))
 
 
+def test_who_else_could_decide_is_as_of_the_decision(start, auditor, finance1, finance2):
+    request = start(solo(), call("budget", amount=1)).request
+    finance2.becomes(is_active=False)
+    finance1.deny(request)
+    opened, decided = Entry.objects.filter(subject=request.subject)
+    assert "Who could decide finance1, finance2" in text(auditor.client.get(opened.get_absolute_url()))
+    assert "Who else could have decided Nobody." in text(auditor.client.get(decided.get_absolute_url()))
+
+
 def test_every_entry_has_a_page_in_which_text_stays_text(start, auditor, reviewer):
     run = start(solo(), call("budget", amount=1, memo="<u>"), "<u>", task="<u>", context={"<u>": "<u>"})
     reviewer.approve(run.request, "<u>")
