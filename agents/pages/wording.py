@@ -8,11 +8,13 @@ from agents.engine.events import Type
 from agents.pages.states import State
 from agents.pages.steps import Kind, Step
 from agents.patterns.context import Note
+from agents.patterns.planning import RESPOND
 from agents.patterns.supervisor import TRANSFER
 from approvals.display.times import duration
 from approvals.display.values import plain
 
 LINE = 200
+MOVES = {TRANSFER.name: "Hands the work on", RESPOND.name: "Ends the work"}
 NOTES: dict[str, str] = {Note.PLAN_REFUSED: "Plan refused", Note.TRANSFER_REFUSED: "Transfer refused"}
 
 
@@ -60,7 +62,8 @@ def summary_of(call: Call) -> str:
     asked = [entry.data for entry in call.of_type(Type.REQUEST_OPENED) if entry.data["request"] == call.approval_id]
     if asked and not call.edit:
         return str(asked[0]["summary"])
-    return ", ".join(f"{name}: {plain(value)}" for name, value in json.loads(call.arguments).items())
+    arguments = json.loads(call.arguments).items()
+    return ", ".join(f"{name}: {plain(value)}" for name, value in arguments if value is not None)
 
 
 def verdict_on(call: Call) -> str:
@@ -76,6 +79,5 @@ def _said(step: Step) -> str:
     if text := step.latest.get("error") or step.latest.get("text", "").strip():
         return str(text)
     names = dict.fromkeys(call["name"] for call in step.latest.get("calls", ()))
-    if list(names) == [TRANSFER.name]:
-        return "Hands the work on"
-    return f"Calls {', '.join(names)}" if names else ""
+    listed = ", ".join(names)
+    return MOVES.get(listed, f"Calls {listed}") if listed else ""

@@ -11,12 +11,14 @@ import { localise } from "./times.js";
 const REGIONS = ["run-header", "run-outcome", "run-overview", "run-detail"];
 const SHORTEST_REST = 100;
 const STALE = { live: 3500, ended: 20000 }; // clocks tick and workers stop without any event saying so
+const IDLE_SHARE = 1 / 30; // of the time, at most, goes on such updates
 const TIMEOUT = 30000;
 
 const run = document.getElementById("run-header").dataset;
 const detail = document.getElementById("run-detail");
 let fetching = Promise.resolve();
 let fetchedAt = performance.now();
+let took = 0;
 let busy = false;
 let wanted = false;
 
@@ -35,7 +37,8 @@ async function refreshSoon() {
     wanted = false;
     const began = performance.now();
     await refresh();
-    await new Promise((resolve) => setTimeout(resolve, Math.max(SHORTEST_REST, performance.now() - began)));
+    took = performance.now() - began;
+    await new Promise((resolve) => setTimeout(resolve, Math.max(SHORTEST_REST, took)));
   }
   busy = false;
 }
@@ -43,7 +46,9 @@ async function refreshSoon() {
 async function update() {
   const query = new URLSearchParams(location.search);
   query.set("after", run.seq);
-  const response = await fetch(`${run.url}/update?${query}`, { redirect: "manual", signal: AbortSignal.timeout(TIMEOUT) });
+  // A redirect means that the viewer is signed out, which the top bar says.
+  const options = { redirect: "manual", signal: AbortSignal.timeout(TIMEOUT) };
+  const response = await fetch(`${run.url}/update?${query}`, options);
   if (!response.ok) return;
   const fresh = Object.assign(document.createElement("template"), { innerHTML: await response.text() }).content;
   const standing = run.standing;
@@ -65,8 +70,12 @@ function onFrame(frame) {
   if (frame.type === "delta") return tree.following(() => streams.add(frame));
   for (const { type, step } of frame.items ?? []) if (type === "model.started") streams.reset(step);
   const isBehind = (frame.last_seq ?? frame.items?.at(-1).seq) > Number(run.seq);
-  const isStale = !document.hidden && performance.now() - fetchedAt > STALE["ended" in run ? "ended" : "live"];
-  if (isBehind || isStale) refreshSoon();
+  if (isBehind || isStale()) refreshSoon();
+}
+
+function isStale() {
+  const allowed = Math.max(STALE["ended" in run ? "ended" : "live"], took / IDLE_SHARE);
+  return !document.hidden && performance.now() - fetchedAt > allowed;
 }
 
 function poll() {
@@ -80,7 +89,8 @@ async function open(link) {
   await refresh();
   tree.reveal(detail.dataset.selected);
   // From elsewhere on the page, or on a narrow screen, the detail may be out of sight.
-  if (!isWithinTrace || !link.checkVisibility()) (detail.checkVisibility() ? detail : document.querySelector("#steps [aria-current]"))?.focus();
+  if (isWithinTrace && link.checkVisibility()) return;
+  (detail.checkVisibility() ? detail : document.querySelector("#steps [aria-current]"))?.focus();
 }
 
 async function copy(button) {
