@@ -1,0 +1,58 @@
+from dataclasses import replace
+from datetime import timedelta
+from itertools import combinations_with_replacement
+
+from django.utils import timezone
+
+from agents.engine.events import Type
+from agents.llm.scripted import call
+from agents.pages.rows import Rows
+from agents.pages.steps import Trace
+from tests.support.ledger import AFTER_THE_PAUSE, UP_TO_THE_PAUSE, nested, solo
+
+NOW = timezone.now()
+
+
+def rows_of(journal):
+    return Rows(Trace(journal), NOW, at_work=False)
+
+
+def paced(journal, wait):
+    """Each reply and each call takes two seconds, each decision takes `wait`, and nothing else takes any time."""
+    takes = {Type.MODEL_FINISHED: 2, Type.TOOL_FINISHED: 2, Type.REQUEST_CLOSED: wait.total_seconds()}
+    at = NOW
+    return [replace(entry, at=(at := at + timedelta(seconds=takes.get(entry.type, 0)))) for entry in journal]
+
+
+def test_the_rows_at_any_event_and_the_update_from_there_are_the_rows_at_any_later_one(start, reviewer):
+    run = start(nested(), *UP_TO_THE_PAUSE, *AFTER_THE_PAUSE)
+    reviewer.approve(run.request)
+    journal = paced(run.advance().journal, timedelta(hours=1))
+    moments = [rows_of(journal[:count]) for count in range(1, len(journal) + 1)]
+    for earlier, later in combinations_with_replacement(moments, 2):
+        shown = [row for row in earlier.all if row.id not in later.gone_since(earlier)]
+        for before, row in later.changed_since(earlier):
+            ids = [each.id for each in shown]
+            if row.id in ids:
+                shown[ids.index(row.id)] = row
+            else:
+                shown.insert(ids.index(before) + 1 if before else 0, row)
+        assert shown == later.all
+
+
+def test_an_update_to_a_long_trace_is_a_few_rows(start):
+    journal = paced(start(solo(max_turns=50), *[call("lookup")] * 40, "Done.").journal, timedelta())
+    sizes = [len(rows_of(journal[: end + 1]).changed_since(rows_of(journal[:end]))) for end in range(150, 200)]
+    assert sorted(sizes)[-2] <= 3  # all but the one at which the axis grows
+
+
+def test_a_long_wait_is_a_short_break_and_is_not_work(start, reviewer):
+    run = start(solo(), call("budget", amount=5), "Done.")
+    reviewer.approve(run.request)
+    rows = rows_of(paced(run.advance().journal, timedelta(days=3)))
+    assert rows.times() == (timedelta(seconds=6), timedelta(days=3))
+    _, model, budget, answer = rows.all
+    wait, work = budget.bars
+    assert (wait.waiting, work.waiting, budget.timing) == (True, False, "2 s")
+    assert wait.width < 10 < work.width == model.bars[0].width
+    assert round(answer.bars[0].x + answer.bars[0].width) == 100

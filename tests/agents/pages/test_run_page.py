@@ -1,0 +1,162 @@
+import pytest
+
+from agents import PlanExecute, tool
+from agents.engine import events
+from agents.engine.events import Address, Entry
+from agents.llm.interface import ModelError, ModelUnavailable, ProposedCall
+from agents.llm.scripted import call
+from agents.models import Run
+from approvals.transactions import writing
+from tests.support.ledger import AFTER_THE_PAUSE, UP_TO_THE_PAUSE, nested, note, solo
+from tests.support.runs import Crash
+
+
+def page_of(person, run, query=""):
+    return person.client.get(f"/runs/{run.pk}?{query}").context["page"]
+
+
+def outline(page):
+    return [f"{'  ' * row.depth}{row.title}: {row.state}" for row in page.rows.all]
+
+
+def test_a_waiting_run_shows_each_step_and_opens_at_the_call_that_waits(start, operator, read):
+    run = start(nested(), *UP_TO_THE_PAUSE)
+    page = page_of(operator, run)
+    assert outline(page) == [
+        "nested: waiting",
+        "  Model: done",
+        "  execution: waiting",
+        "    Plan, 2 steps: done",
+        "    Executor: done",
+        "      Model: done",
+        "      note: done",
+        "      Model: done",
+        "    Replan, 1 step left: done",
+        "    Executor: waiting",
+        "      Model: done",
+        "      budget: waiting",
+    ]
+    assert page.detail.title == "budget"
+    assert page.standing.request == run.request
+    execution = page.hierarchy.below["execution"]
+    assert [node.name for node in execution.members if node.is_here] == ["Executor"]
+    assert "Output Not run yet." in read(operator, f"/runs/{run.pk}")
+
+
+def test_the_answer_stands_beside_what_really_happened(start, operator, reviewer, read):
+    run = start(nested(), *UP_TO_THE_PAUSE, *AFTER_THE_PAUSE[:-1], "I allocated it all.")
+    reviewer.deny(run.request, "Over the cap")
+    text = read(operator, f"/runs/{run.advance().pk}")
+    assert "I allocated it all." in text
+    assert "note text: first Ran budget Denied by reviewer · Allocate $150,000 Denied" in text
+    [(_, items)] = page_of(operator, run).checklists
+    assert [item.state for item in items] == ["done", "denied"]
+
+
+def test_an_edited_call_shows_what_ran_and_what_was_proposed(start, operator, reviewer, read):
+    run = start(solo(), call("budget", amount=150_000), "Done.")
+    reviewer.edit(run.request, amount=120_000)
+    text = read(operator, f"/runs/{run.advance().pk}?step=1.2").replace(",000", "000")
+    assert "Edited by reviewer, approved by reviewer · amount: 120000" in text
+    assert "Before reviewer edited it amount 150000" in text
+    assert "Output allocated 120000" in text
+
+
+def test_a_replan_shows_what_it_added_and_dropped(start, operator):
+    plans = call("plan", steps=["A", "B", "C"]), "Did A.", call("plan", steps=["D", "C"]), call("note", text="d")
+    page = page_of(operator, start(PlanExecute("p", tools=[note]), *plans, ModelUnavailable("Away.")))
+    [(_, items)] = page.checklists
+    assert [(item.text, item.change) for item in items] == [("A", ""), ("B", "dropped"), ("D", "added"), ("C", "")]
+    assert "1 added, 1 dropped" in [row.note for row in page.rows.all]
+    assert outline(page)[-1] == "  C: planned"
+    assert page.standing.label == "No worker"
+
+
+def test_a_step_shows_what_the_model_was_sent_and_what_a_supervisor_asked(start, operator, reviewer, read):
+    run = start(nested(), *UP_TO_THE_PAUSE, *AFTER_THE_PAUSE)
+    reviewer.approve(run.request)
+    path = f"/runs/{run.advance().pk}"
+    assert "Was asked Set the project up Answered The plan is over. Merged answer All done." in read(operator, path)
+    assert "as written by nested Set the project up" in read(operator, f"{path}?step=1.2")
+    assert "tool noted first" in read(operator, f"{path}?step=1.2.3.3")
+    assert '"content": "noted first"' in read(operator, f"{path}?step=1.2.3.3&view=json")
+    assert page_of(operator, run, "step=9.9").detail.title == "nested"
+
+
+def test_every_kind_of_step_opens_and_its_text_stays_text(start, operator):
+    markup = "<img src=x>\u202e"
+    replies = call("transfer_to_agent", agent_name=markup, task="x"), UP_TO_THE_PAUSE[0], markup
+    calls = [ProposedCall(markup, markup), call("note", text=markup), call("budget", amount=1, memo=markup)]
+    run = start(nested(), *replies, call("plan", steps=[markup, markup]), calls, task=markup)
+    with writing():
+        unknown = [
+            Entry.new("from.the_future", where, said=markup) for where in (Address(), Address("1.9", ("nested",)))
+        ]
+        events.append(events.lock(run.pk), unknown)
+    page = page_of(operator, run)
+    assert {"Transfer refused", "Plan refused", "from.the_future"} <= {row.title for row in page.rows.all}
+    for step in page.trace.steps:
+        for view in ("", "json"):
+            response = operator.client.get(f"/runs/{run.pk}", {"step": step.id, "view": view})
+            assert response.context["page"].detail.step.id == step.id
+            assert "<img src=x" not in response.text
+            assert "\u202e" not in response.text
+
+
+def test_an_interrupted_call_says_that_its_outcome_is_unknown(start, operator, read):
+    @tool(approval=False)
+    def pay() -> None:
+        """Pay."""
+        raise Crash
+
+    run = start(solo(pay), call("pay"), advance=False)
+    with pytest.raises(Crash):
+        run.advance()
+    text = read(operator, f"/runs/{run.take_back().advance().pk}")
+    assert "Outcome unknown. The call was interrupted: the worker stopped during the call. It may have taken" in text
+    assert page_of(operator, run).standing.request.kind == "recovery"
+
+
+def test_a_failed_run_opens_at_the_failing_step_and_is_retried_once(start, operator, auditor, read):
+    run = start(solo(), call("lookup"), ModelError("The key was refused."), "Done.")
+    assert page_of(operator, run).detail.step.id == "1.3"
+    assert "Retry" not in read(auditor, f"/runs/{run.pk}")
+    assert auditor.client.post(f"/runs/{run.pk}/retry").status_code == 403
+    first, second = (operator.client.post(f"/runs/{run.pk}/retry") for _ in range(2))
+    assert first.url == second.url == run.retry.get_absolute_url()
+    assert "Retry of Do the task." in read(operator, first.url)
+    assert "Retried as" in read(operator, f"/runs/{run.pk}")
+    assert not page_of(operator, run).can_retry
+
+
+def test_only_an_operators_post_cancels(start, operator, reviewer, read):
+    run = start(solo(), call("budget", amount=5))
+    assert operator.client.get(f"/runs/{run.pk}/cancel").status_code == 405
+    assert reviewer.client.post(f"/runs/{run.pk}/cancel").status_code == 403
+    assert run.status == "waiting"
+    text = read(operator, operator.client.post(f"/runs/{run.pk}/cancel").url)
+    assert "Cancelled by operator." in text
+    assert run.outcomes == ["cancelled"]
+
+
+def test_cancelling_too_late_says_so(start, operator, read):
+    run = start(solo(), "Done.")
+    assert "This run has already completed." in read(operator, operator.client.post(f"/runs/{run.pk}/cancel").url)
+
+
+def test_a_follow_up_links_the_two_runs_for_those_who_may_see_both(start, operator, reviewer, read):
+    run = start(solo(), call("budget", amount=5), "Done.", task="First")
+    reviewer.approve(run.request)
+    path = f"/runs/{run.advance().pk}"
+    assert "Write the message first." in operator.client.post(path, {"task": " "}).text
+    assert reviewer.client.post(path, {"task": "Second"}).status_code == 403
+    following = operator.client.post(path, {"task": "Second"}).url
+    assert Run.objects.get(follows=run.pk).get_absolute_url() == following
+    assert "Follows First" in read(operator, following)
+    assert "Followed by Second" in read(operator, path)
+    assert "Second" not in read(reviewer, path)
+
+
+def test_an_update_needs_the_number_of_an_event(start, operator):
+    path = f"/runs/{start(solo(), 'Done.').pk}/update?after="
+    assert [operator.client.get(path + after).status_code for after in ("x", "-1", "0", "999")] == [422, 422, 200, 200]
