@@ -3,6 +3,7 @@
 import codecs
 import io
 import os
+import re
 import secrets
 import tempfile
 from contextlib import suppress
@@ -16,6 +17,7 @@ import environ
 from django.core.exceptions import ImproperlyConfigured
 
 LOOPBACK = ["127.0.0.1", "localhost", "[::1]"]
+SMTP_PORTS = {"smtp": 25, "smtp+tls": 587, "smtp+ssl": 465}
 
 
 def load_dotenv(path: Path) -> None:
@@ -115,6 +117,32 @@ def database(url: str, folder: Path) -> dict[str, Any]:
         "pool": {"min_size": 1, "max_size": 16, "timeout": 20},
     }
     return config | {"CONN_MAX_AGE": 0, "CONN_HEALTH_CHECKS": True}
+
+
+def mail_server(url: str) -> dict[str, Any]:
+    """Django's settings for an SMTP server. The error leaves the URL out, because it can hold a password."""
+    if not url:
+        return {}
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if (
+            parts.scheme in SMTP_PORTS
+            and parts.hostname
+            and not (parts.path.strip("/") or parts.query or parts.fragment)
+        ):
+            config: dict[str, Any] = environ.Env.email_url_config(url)
+            return config | {"EMAIL_PORT": parts.port or SMTP_PORTS[parts.scheme]}
+    raise ImproperlyConfigured(
+        "EMAIL_URL must be like smtp+tls://user:password@mail.example.com:587, and start with smtp://, smtp+tls:// "
+        "or smtp+ssl://. Percent-encode any / ? # or @ in the name and the password."
+    )
+
+
+def mail_sender() -> str:
+    sender = setting("EMAIL_FROM", "Sayso <sayso@localhost>")
+    if not re.fullmatch(r"[^<>@,:;\r\n]*<[^\s<>@]+@[^\s<>@]+>|[^\s<>@,]+@[^\s<>@,]+", sender):
+        raise ImproperlyConfigured(f"EMAIL_FROM must be like Sayso <sayso@example.com>, not {sender!r}.")
+    return sender
 
 
 def redis_url() -> str:

@@ -128,6 +128,11 @@ ACCOUNT_SESSION_REMEMBER = True
 # refuses do not count against the address.
 ACCOUNT_RATE_LIMITS = {"login": None, "login_failed": "10/5m/key,100/m/ip"}
 
+EMAIL_URL = setting("EMAIL_URL")
+globals().update(environment.mail_server(EMAIL_URL))
+EMAIL_TIMEOUT = 20
+DEFAULT_FROM_EMAIL = environment.mail_sender()
+
 CELERY_BROKER_URL = SAYSO_REDIS_URL or "memory://localhost/"
 CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any]
 CHANNEL_LAYERS: dict[str, Any]

@@ -11,6 +11,7 @@ pytest_plugins = [
     "tests.support.people",
     "tests.support.runs",
     "tests.support.rules",
+    "tests.support.mail",
     "tests.support.site",
     "tests.support.browser",
     "tests.support.installation",

@@ -32,8 +32,9 @@ class Interpreter:
     def run(self) -> object:
         """What the plan returns. Without a `return`, its last assignment; without one of those, its last value."""
         answer = None
-        for self.statement in self._plan.statements:
-            match self.statement:
+        for statement in self._plan.statements:
+            self.statement = statement
+            match statement:
                 case (
                     ast.Assign(targets=[ast.Name(id=name)], value=value)
                     | ast.AnnAssign(target=ast.Name(id=name), value=ast.expr() as value)

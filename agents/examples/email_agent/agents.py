@@ -1,0 +1,26 @@
+"""The model writes its plan once. The plan is the same whether a person then approves, denies or never answers."""
+
+from agents import ProgramAgent, model_is_configured, register
+
+from .demo import EmailDemo
+from .tools import compose_email, send_email
+
+email_agent = ProgramAgent(
+    "email_agent",
+    description="Writes and sends emails. A person approves each one.",
+    instructions=(
+        "You write and send emails. Compose each one, then send it, unless the user wants only a draft. "
+        "Each recipient gets an email of their own. Keep any subject and wording that the user gives. "
+        "Never guess an address. Return what send_email confirmed."
+    ),
+    tools=[compose_email, send_email],
+    # None stands for the model set in .env.
+    model=None if model_is_configured() else EmailDemo(),
+    samples=[
+        'Send an email to alice@example.com with the subject "Project status" saying '
+        '"The Customer Portal is on schedule. The first demo is on Friday."',
+        "Email bob@example.com and carol@example.com about the budget review: It has moved to Tuesday at 10:00.",
+    ],
+)
+
+register(email_agent)
