@@ -59,7 +59,8 @@ class Draft:
     def proposed(self) -> ProposedCall:
         # Half a surrogate pair cannot be stored. Its escape means the same in JSON, and the gate refuses it.
         arguments = exact_json.rejoined(self.text).encode(errors="backslashreplace").decode()
-        return ProposedCall(exact_json.plain(self.name), arguments or "{}", exact_json.plain(self.extra))
+        id = self.id if isinstance(self.id, str) and self.id.isprintable() else ""
+        return ProposedCall(exact_json.plain(self.name), arguments or "{}", exact_json.plain(self.extra), id.strip())
 
 
 class Calls:

@@ -25,6 +25,8 @@ class ProposedCall:
     """JSON text as the model wrote it. The gate decides whether it can be read."""
     extra: dict[str, Any] = field(default_factory=dict)
     """Opaque fields that the server wants back, unchanged, with this call."""
+    id: str = field(default="", compare=False)
+    """What the server calls it. That may be empty or repeated, so it serves only the history that goes back."""
 
 
 @dataclass(frozen=True)

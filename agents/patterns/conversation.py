@@ -1,10 +1,15 @@
 """A message history that every server accepts: valid JSON, unique call ids, and one result for each call."""
 
 from collections.abc import Sequence
+from itertools import count
 
 from agents.llm.interface import Message, ProposedCall, Reply
 from agents.patterns.context import Brief
 from approvals import canonical
+from approvals.text import excerpt
+
+ROOM_FOR_RESULTS = 120_000
+SHORTEST_EXCERPT = 1000
 
 
 def section(tag: str, body: str) -> str:
@@ -19,20 +24,20 @@ def paragraphs(*parts: str) -> str:
 class Conversation:
     def __init__(self, system: str, brief: Brief) -> None:
         self.messages: list[Message] = [{"role": "system", "content": system}]
-        self._calls = 0
+        self._ids: set[str] = set()
+        self._results: dict[int, str] = {}
+        """Each result in full, by its place among the messages."""
         for task, answer in brief.history:
             self.messages += [{"role": "user", "content": task}, {"role": "assistant", "content": answer}]
         self.messages.append({"role": "user", "content": paragraphs(brief.task, brief.background)})
 
     def add_results(self, reply: Reply, results: Sequence[str]) -> None:
-        # Nine letters and digits: the one shape of id that all servers take.
-        ids = [f"call{self._calls + index:05}" for index in range(len(reply.calls))]
-        self._calls += len(ids)
-        calls = [_replayed(call, id) for call, id in zip(reply.calls, ids, strict=True)]
+        calls = [_replayed(call, self._unique_id(call.id)) for call in reply.calls]
         self.messages.append({**reply.extra, "role": "assistant", "content": reply.text, "tool_calls": calls})
-        self.messages += [
-            {"role": "tool", "tool_call_id": id, "content": result} for id, result in zip(ids, results, strict=True)
-        ]
+        for call, result in zip(calls, results, strict=True):
+            self._results[len(self.messages)] = result
+            self.messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
+        self._shorten_older_results()
 
     def correct(self, reply: Reply, correction: str) -> None:
         """Tell the model what was wrong with its reply."""
@@ -41,6 +46,22 @@ class Conversation:
         else:
             self.messages.append({**reply.extra, "role": "assistant", "content": reply.text.strip() or "(no reply)"})
             self.messages.append({"role": "user", "content": correction})
+
+    def _unique_id(self, given: str) -> str:
+        """The server's own where possible: OpenRouter and LiteLLM find a call's thought signature by it."""
+        if not given or given in self._ids:
+            # Nine letters and digits: the one shape of id that all servers take.
+            given = next(id for number in count(len(self._ids)) if (id := f"call{number:05}") not in self._ids)
+        self._ids.add(given)
+        return given
+
+    def _shorten_older_results(self) -> None:
+        """Some servers make room in a long prompt by silently dropping its start, which is the task."""
+        room = ROOM_FOR_RESULTS
+        for place, result in reversed(self._results.items()):
+            shown = excerpt(result, max(room, SHORTEST_EXCERPT))
+            self.messages[place] = self.messages[place] | {"content": shown}
+            room -= len(shown)
 
 
 def _replayed(call: ProposedCall, id: str) -> Message:
