@@ -16,10 +16,16 @@ from agents.llm.interface import BrokenReply, ModelError, ModelUnavailable
 MAX_QUOTE = 400
 
 # By code, not wording: some servers describe a passing rate limit as an exceeded quota.
-NO_CREDIT = re.compile(r"insufficient_quota|AccountOverdue", re.IGNORECASE)
+NO_CREDIT = re.compile(
+    r"insufficient_quota|credit_balance_exhausted|spend_limit_exceeded|AccountOverdue", re.IGNORECASE
+)
 BAD_KEY = re.compile(r"api.key.(not.valid|invalid)|(invalid|incorrect).api.key|valid api key", re.IGNORECASE)
 NO_SUCH_MODEL = re.compile(r"model_not_found|invalid.model|not a valid model|model not exist", re.IGNORECASE)
-TOO_LONG = re.compile(r"context.(length|size|window)|(prompt|input) is too long|request too large", re.IGNORECASE)
+TOO_LONG = re.compile(
+    r"context.(length|size|window)|(prompt|input) is too long|request too large"
+    r"|no user query found",  # Ollama, once it has dropped the task to make room
+    re.IGNORECASE,
+)
 
 
 @dataclass
@@ -41,7 +47,7 @@ def explain(complaint: Complaint, server: Server) -> ModelError:
         return ModelError(advice + said)
     if status == 200:
         return BrokenReply(f"The model server's reply ended in an error.{said}")
-    if status in (408, 429) or status >= 500:
+    if status in (408, 409, 429) or status >= 500:
         return ModelUnavailable(f"The model server is busy or down.{said}", retry_after=_delay(complaint.headers))
     return ModelError(f"The model server refused the request. Check {server.model.name} and its parameters.{said}")
 

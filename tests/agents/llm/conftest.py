@@ -3,7 +3,7 @@ import os
 import pytest
 
 from agents.llm.interface import Prompt
-from agents.llm.openai_model import OpenAIModel
+from agents.llm.openai_model import OpenAIModel, default_model
 from tests.support.provider import Provider
 
 
@@ -12,6 +12,9 @@ def no_model_settings(monkeypatch):
     for name in list(os.environ):
         if name.startswith(("OPENAI_", "AZURE_OPENAI_", "ARK_", "MODEL_TYPE")):
             monkeypatch.delenv(name)
+    default_model.cache_clear()
+    yield
+    default_model.cache_clear()
 
 
 @pytest.fixture

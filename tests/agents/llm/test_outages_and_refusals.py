@@ -22,7 +22,7 @@ def failure(ask):
     return failure
 
 
-@pytest.mark.parametrize("status", [408, 429, 500, 502, 503, 529])
+@pytest.mark.parametrize("status", [408, 409, 429, 500, 502, 503, 529])
 def test_an_outage_is_left_for_the_engine_to_retry(provider, failure, status):
     error = failure(Status(status, "You exceeded your current quota"), "Never asked for")
     assert (type(error), error.retry_after, len(provider.requests)) == (ModelUnavailable, None, 1)
@@ -66,6 +66,7 @@ def test_a_refused_connection_is_an_outage_that_names_the_address(failure, setti
         (Raw([b'[{"error": {"message": "API key not valid"}}]'], status=400), "KEY. (HTTP 400: API key not valid)"),
         (Status(402), "OPENAI_API_KEY is out of credit"),
         (Status(429, code="insufficient_quota"), "OPENAI_API_KEY is out of credit"),
+        (Status(429, code="project_spend_limit_exceeded"), "OPENAI_API_KEY is out of credit"),
         (Status(403), "Check OPENAI_API_KEY and OPENAI_MODEL"),
         (Status(404), "Check OPENAI_MODEL and OPENAI_BASE_URL"),
         (Status(400, "Invalid model: scripted"), "Check OPENAI_MODEL and OPENAI_BASE_URL"),
@@ -74,6 +75,7 @@ def test_a_refused_connection_is_an_outage_that_names_the_address(failure, setti
         (Status(500, "the request exceeds the available context size"), "too long"),
         (Status(429, "Request too large for scripted"), "too long"),
         (Stream({"error": {"message": "This model's maximum context length is 4096"}}), "too long"),
+        (Status(500, "no user query found in messages"), "too long"),
         (Status(413), "too long"),
         (Status(400, "scripted does not support tools"), "OPENAI_MODEL and its parameters. (HTTP 400: scripted does"),
     ],
