@@ -7,13 +7,25 @@ import django
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 
-from agents.tools.errors import DefinitionError
+from hitl_project.management.commands import doctor
 
 
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hitl_project.settings")
+    arguments = ["sayso", *sys.argv[1:]]
+    if arguments[1:2] == ["doctor"]:  # it must also work where Django cannot start
+        doctor.Command().run_from_argv(arguments)
+    else:
+        _start()
+        execute_from_command_line(arguments)
+
+
+def _start() -> None:
+    try:
+        from agents.tools.errors import DefinitionError
+    except ImportError as error:
+        sys.exit(f"Sayso cannot start: {error}. Run `sayso doctor`.")
     try:
         django.setup()
     except (DefinitionError, ImproperlyConfigured) as error:
         sys.exit(f"Sayso cannot start. {error}")
-    execute_from_command_line(["sayso", *sys.argv[1:]])

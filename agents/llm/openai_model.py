@@ -51,6 +51,10 @@ class OpenAIModel(Model):
     def name(self) -> str:  # type: ignore[override]
         return self._name or config.default_name() or Model.name
 
+    def server(self) -> config.Server:
+        """Where requests go. Raises ModelError, naming the setting, if that cannot be told."""
+        return config.find_server(self._name, self._base_url, self._api_key)
+
     def complete(self, prompt: Prompt, on_text: Callable[[str], None]) -> Reply:
         connection = self._connect()
         server = connection.server
@@ -68,7 +72,7 @@ class OpenAIModel(Model):
     def _connect(self) -> "Connection":
         with self._connecting:
             if self._connection is None:
-                server = config.find_server(self._name, self._base_url, self._api_key)
+                server = self.server()
                 from agents.llm.connection import Connection  # the SDK is slow to import
 
                 self._connection = Connection(server)

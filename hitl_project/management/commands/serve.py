@@ -17,6 +17,7 @@ from approvals.accounts import access, actions
 from approvals.accounts.models import Link
 from approvals.commands import SaysoCommand
 from hitl_project import demo, embedded, environment
+from hitl_project.doctor.model_checks import unusable_models
 
 
 class Command(SaysoCommand):
@@ -69,7 +70,7 @@ class Command(SaysoCommand):
 
     def greet(self, is_demo: bool, sample: Run | None) -> None:
         self.say(f"Sayso is at {settings.SAYSO_URL}, with its data in {settings.SAYSO_DATA_DIR}. Ctrl-C stops it.")
-        for notice in registry.notices():
+        for notice in (*registry.notices(), *unusable_models()):
             self.say(notice)
         if is_demo:
             self.say(demo.invitation(sample))

@@ -1,0 +1,1 @@
+"""The checks of `sayso doctor`. They change nothing, and they work where Sayso itself cannot start."""

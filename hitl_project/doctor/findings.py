@@ -1,0 +1,82 @@
+"""What a check found, and how one is run so that it can neither hang nor end the others."""
+
+import os
+import re
+import signal
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NoReturn
+from urllib.parse import unquote
+
+from django.core.exceptions import ImproperlyConfigured
+
+SECRET_NAME = re.compile(r"KEY|SECRET|PASSWORD|TOKEN")
+CREDENTIALS = re.compile(r"(?<=://)[^\s:/]*:(\S*)@")
+SHORTEST_SECRET = 8  # a stand-in such as "x" must not blot out parts of other words
+MAX_LINE = 1000
+
+
+class Mark(StrEnum):
+    OK = "ok"
+    NOTE = "note"
+    FAILED = "FAIL"
+
+
+@dataclass(frozen=True)
+class Finding:
+    mark: Mark
+    text: str
+
+
+Check = Callable[[], Finding]
+
+
+class _OutOfTime(BaseException):
+    """Not an Exception, so that the code under check cannot swallow it."""
+
+
+def ok(text: str) -> Finding:
+    return Finding(Mark.OK, text)
+
+
+def note(text: str) -> Finding:
+    return Finding(Mark.NOTE, text)
+
+
+def failed(text: str) -> Finding:
+    return Finding(Mark.FAILED, text)
+
+
+def attempt(check: Check, advice: str, seconds: int) -> Finding:
+    """`advice` says what to change if the check raises or takes too long."""
+    signal.signal(signal.SIGALRM, _interrupt)
+    signal.alarm(seconds)
+    try:
+        return check()
+    except _OutOfTime:
+        return failed(f"No answer within {seconds} s. {advice}")
+    except ImproperlyConfigured as error:
+        return failed(str(error))
+    except (Exception, SystemExit) as error:
+        return failed(f"{advice} ({type(error).__name__}: {error})")
+    finally:
+        signal.alarm(0)
+
+
+def printable(text: str) -> str:
+    """One line, without the environment's keys and passwords, which anyone's error may quote."""
+    for secret in sorted(_secrets(), key=len, reverse=True):
+        text = text.replace(secret, "[hidden]")
+    line = "".join(filter(str.isprintable, " ".join(CREDENTIALS.sub("[hidden]@", text).split())))
+    return line if len(line) <= MAX_LINE else line[:MAX_LINE] + "…"
+
+
+def _secrets() -> set[str]:
+    found = {value.strip() for name, value in os.environ.items() if SECRET_NAME.search(name)}
+    passwords = {password for value in os.environ.values() for password in CREDENTIALS.findall(value)}
+    return {secret for secret in (*found, *passwords, *map(unquote, passwords)) if len(secret) >= SHORTEST_SECRET}
+
+
+def _interrupt(*_: object) -> NoReturn:
+    raise _OutOfTime

@@ -1,0 +1,93 @@
+from argparse import ArgumentParser
+from collections.abc import Collection
+from functools import partial
+from typing import Any
+
+from django.conf import settings
+from django.core.management.base import CommandError
+
+from approvals.commands import SaysoCommand
+from hitl_project.doctor import installation
+from hitl_project.doctor.findings import Check, Finding, Mark, attempt, failed, note, printable
+
+SECONDS_FOR_A_CHECK = 60
+CANNOT_START = "Sayso cannot start. Mend what failed above, or install it afresh."
+
+
+class Command(SaysoCommand):
+    """It starts Django itself. Whatever imports `agents` is imported late, once that package is known to be ours."""
+
+    help = "Check the settings, the agents, the database, Redis, the workers and each model. Nothing is changed."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--timeout", type=int, default=120, metavar="SECONDS", help="for each model (default 120)")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        self.model_seconds, self.failures = options["timeout"], 0
+        if not 1 <= self.model_seconds <= 3600:
+            raise CommandError("--timeout must be from 1 to 3600 seconds.")
+        self.examine()
+        if self.failures:
+            raise CommandError(f"{self.failures} of the checks failed.")
+
+    def examine(self) -> None:
+        self.run("Package", installation.package, installation.OWN_ENVIRONMENT)
+        dotenv = self.run(".env", installation.dotenv, "Make the file readable.")
+        wrong = installation.wrong_settings()
+        for fault in wrong.values():
+            self.report("Settings", failed(fault))
+        self.run("Data folder", installation.data_folder, "Check SAYSO_DATA_DIR and its permissions.")
+        start = partial(installation.start_django, without=list(wrong))
+        if dotenv == Mark.FAILED or self.run("Settings", start, CANNOT_START) == Mark.FAILED:
+            self.report("The rest", note("Not checked, because that needs Sayso to start."))
+        else:
+            self.examine_agents()
+            self.examine_services(wrong)
+            self.examine_models()
+
+    def examine_agents(self) -> None:
+        from agents import registry
+        from hitl_project.doctor import services
+
+        before = self.failures
+        for source in settings.SAYSO_AGENTS:
+            self.run("Agents", partial(services.agents_in, source), f"Mend {source}, which SAYSO_AGENTS lists.")
+        if not registry.registered and self.failures == before:
+            self.report("Agents", failed("None is registered. Call register() in a file that SAYSO_AGENTS lists."))
+
+    def examine_services(self, wrong: Collection[str]) -> None:
+        from hitl_project.doctor import services
+
+        reach = "Check {}, and that its server is running."
+        database = _not_checked if "SAYSO_DATABASE_URL" in wrong else services.database
+        broker = _not_checked if "SAYSO_REDIS_URL" in wrong else services.broker
+        has_database = self.run("Database", database, reach.format("SAYSO_DATABASE_URL")) == Mark.OK
+        self.run("Redis", broker, reach.format("SAYSO_REDIS_URL"))
+        self.run("Workers", services.workers if has_database else _needs_database, reach.format("SAYSO_DATABASE_URL"))
+
+    def examine_models(self) -> None:
+        from hitl_project.doctor.model_checks import exchange, models_in_use
+
+        for model, names in models_in_use():
+            advice = "Check the model's server. If it is only slow, raise --timeout."
+            finding = attempt(partial(exchange, model), advice, self.model_seconds)
+            self.report("Model", Finding(finding.mark, f"{model.name}, for {names}: {finding.text}"))
+
+    def run(self, subject: str, check: Check, advice: str) -> Mark:
+        finding = attempt(check, advice, SECONDS_FOR_A_CHECK)
+        self.report(subject, finding)
+        return finding.mark
+
+    def report(self, subject: str, finding: Finding) -> None:
+        self.failures += finding.mark == Mark.FAILED
+        style = {Mark.OK: self.style.SUCCESS, Mark.NOTE: self.style.WARNING, Mark.FAILED: self.style.ERROR}
+        self.stdout.write(f"{style[finding.mark](finding.mark.ljust(4))}  {subject:<11}  {printable(finding.text)}")
+        self.stdout.flush()
+
+
+def _not_checked() -> Finding:
+    return note("Not checked, because its setting is wrong.")
+
+
+def _needs_database() -> Finding:
+    return note("Not checked, because that needs the database.")
