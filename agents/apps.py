@@ -7,8 +7,11 @@ class AgentsConfig(AppConfig):
 
     def ready(self) -> None:
         from agents import registry
+        from agents.catalogue import RunCatalogue
         from agents.engine.source import RunSource
         from approvals import sources
+        from approvals.policy import catalogue
 
         sources.registered[RunSource.name] = RunSource()
+        catalogue.registered.append(RunCatalogue())
         registry.load(settings.SAYSO_AGENTS)

@@ -43,6 +43,10 @@ class Invalid(Refusal):
     def field(cls, name: str, message: str) -> "Invalid":
         return cls(message, {name: message})
 
+    @classmethod
+    def in_fields(cls, fields: dict[str, str]) -> "Invalid":
+        return cls("; ".join(f"{name}: {why}" for name, why in fields.items()), fields)
+
 
 class TooLarge(Invalid):
     status = 413

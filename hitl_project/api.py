@@ -17,6 +17,7 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 from agents.api import router as runs
 from approvals.api.base import StrictParser, TokenAuth
 from approvals.api.requests import router as requests
+from approvals.api.rules import router as rules
 from approvals.errors import Invalid, NotFound, Refusal, TooLarge
 
 logger = logging.getLogger(__name__)
@@ -24,6 +25,7 @@ logger = logging.getLogger(__name__)
 api = NinjaAPI(title="Sayso", version="1", auth=TokenAuth(), parser=StrictParser(), docs_url=None, urls_namespace="api")
 api.add_router("", runs)
 api.add_router("", requests)
+api.add_router("", rules)
 
 
 def error(status: int, code: str, detail: str, **more: Any) -> HttpResponse:
@@ -66,7 +68,7 @@ def invalid(request: HttpRequest, problem: Any) -> HttpResponse:
         ".".join(map(str, each["loc"][2 if each["loc"][0] == "body" else 1 :]))[:100] or "body": each["msg"]
         for each in problem.errors[:10]
     }
-    return refused(request, Invalid("; ".join(f"{name}: {why}" for name, why in fields.items()), fields))
+    return refused(request, Invalid.in_fields(fields))
 
 
 def unreadable(request: HttpRequest, problem: Any) -> HttpResponse:

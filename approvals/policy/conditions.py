@@ -10,7 +10,6 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 ORDERINGS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
-OPERATORS = ("eq", "ne", *ORDERINGS, "in", "glob")
 # Decimals travel as strings. Leading zeros mark a name, such as an account number, and not a quantity.
 NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?(E[+-][0-9]{1,4})?")
 DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([T ].+)?")

@@ -1,6 +1,6 @@
 import json
 import uuid
-from typing import Self
+from typing import Any, Self
 
 from django.db import models
 from django.utils import timezone
@@ -54,6 +54,17 @@ class Rule(models.Model):
     @property
     def citation(self) -> dict[str, str | int]:
         return {"id": str(self.key), "version": self.version, "name": self.name}
+
+    @property
+    def subject(self) -> str:
+        return f"rule:{self.key}"
+
+    @property
+    def definition(self) -> dict[str, Any]:
+        """All that an admin sets. The conditions are their JSON text."""
+        plain = ("name", "tool", "effect", "conditions", "approvals", "allow_starter", "expires_in", "escalate_after")
+        teams = {"team": self.team and self.team.name, "escalate_to": self.escalate_to and self.escalate_to.name}
+        return {field: getattr(self, field) for field in plain} | teams
 
     def read_conditions(self) -> list[Condition]:
         return [Condition(**condition) for condition in json.loads(self.conditions)]

@@ -1,8 +1,8 @@
-from django.utils import timezone
-
 from agents import Agent, PlanExecute, Supervisor, actions, tool
 from agents.llm.scripted import call
 from agents.models import JOURNAL_FORMAT, Run
+from approvals.accounts.actor import SHELL
+from approvals.policy.actions import remove_rule
 from tests.support.ledger import AFTER_THE_PAUSE, UP_TO_THE_PAUSE, budget, lookup, nested, note, solo
 from tests.support.rules import when
 from tests.support.runs import Driven
@@ -86,8 +86,7 @@ def test_a_new_block_stops_an_approved_call(start, rule, reviewer, effects):
 def test_a_loosened_rule_releases_nothing(start, rule, reviewer, effects):
     ceiling = rule("block", when("args.amount", "gt", 100))
     run = start(solo(), call("budget", amount=500), call("budget", amount=5), "Done.")
-    ceiling.retired_at = timezone.now()
-    ceiling.save()
+    remove_rule(ceiling.key, by=SHELL)
     rule("allow")
     assert (run.advance().status, effects) == ("waiting", [])
     reviewer.approve(run.request)

@@ -1,0 +1,35 @@
+"""The registered agents' tools, and the calls in runs' journals, for the rule editor."""
+
+import json
+from collections.abc import Iterator
+from itertools import islice
+
+from agents import registry
+from agents.engine.events import Type
+from agents.models import Event, Run
+from agents.tools.questions import ask_human
+from approvals.policy.catalogue import KnownTool, PastCall
+from approvals.policy.verdicts import Facts
+
+RUNS_AT_ONCE = 200
+
+
+class RunCatalogue:
+    def tools(self) -> Iterator[KnownTool]:
+        for agent in registry.registered.values():
+            for tool in dict.fromkeys(tool for member in agent.walk() for tool in member.tools.values()):
+                signature = tool.signature
+                yield KnownTool(tool.name, agent.name, signature.description, signature.schema, tool.needs_approval)
+
+    def calls(self) -> Iterator[PastCall]:
+        # A tool that has gone is taken to have needed approval, as tools do by default.
+        free = {(tool.agent, tool.name) for tool in self.tools() if not tool.needs_approval}
+        # A retry holds the calls of the run that failed, so that run is left out.
+        runs = Run.objects.filter(retry=None).only("agent", "context", "starters").order_by("-number").iterator()
+        while batch := {run.pk: run for run in islice(runs, RUNS_AT_ONCE)}:
+            for event in Event.objects.filter(run__in=list(batch), type=Type.CALL_PROPOSED).order_by("-at"):
+                run, data = batch[event.run_id], json.loads(event.payload)
+                if data["arguments"] is not None and data["tool"] != ask_human.name:
+                    facts = Facts(data["tool"], data["arguments"], run.context, run.agent, run.starters)
+                    gated = (run.agent, facts.tool) not in free
+                    yield PastCall(data["call"], facts, gated, event.at, run.get_absolute_url())

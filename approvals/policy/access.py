@@ -1,0 +1,16 @@
+import uuid
+
+from approvals.accounts.models import User
+from approvals.errors import Forbidden, NotFound
+from approvals.policy.models import Rule
+
+
+def require_reader(user: object) -> None:
+    if not (isinstance(user, User) and user.can_audit):
+        raise Forbidden("Only an auditor or an admin may read the rules.")
+
+
+def find_rule(key: uuid.UUID) -> Rule:
+    if not (rule := Rule.objects.in_force().filter(key=key).first()):
+        raise NotFound("There is no such rule. It may have been removed.")
+    return rule

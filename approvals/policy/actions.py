@@ -1,0 +1,64 @@
+"""Changing the rules. A call that waits or was denied is never released by it; a tighter rule is met at the claim."""
+
+import uuid
+
+from django.utils import timezone
+
+from approvals.accounts.access import require_admin
+from approvals.accounts.actor import Actor
+from approvals.audit import chain
+from approvals.audit.chain import audited
+from approvals.audit.models import Action
+from approvals.errors import Conflict
+from approvals.policy import access
+from approvals.policy.drafts import RuleDraft
+from approvals.policy.models import Rule
+from approvals.policy.wording import sentence
+
+MAX_RULES = 1000
+
+
+@audited()
+def add_rule(draft: RuleDraft, *, by: Actor) -> Rule:
+    require_admin(by, "add a rule")
+    if Rule.objects.in_force().count() >= MAX_RULES:
+        raise Conflict(f"There are {MAX_RULES:,} rules already. Remove one, or widen one with a glob or `in`.")
+    rule = draft.as_rule()
+    rule.save()
+    _audit(Action.RULE_ADDED, by, rule)
+    return rule
+
+
+@audited()
+def change_rule(key: uuid.UUID, draft: RuleDraft, *, version: int, by: Actor) -> Rule:
+    """`version` is the one that the admin saw."""
+    require_admin(by, "change a rule")
+    old, new = access.find_rule(key), draft.as_rule()
+    if old.version != version:
+        raise Conflict("Someone else has changed this rule since you opened it. Read it again, then change it.")
+    if new.definition == old.definition:
+        return old
+    _retire(old)
+    new.key, new.version = old.key, old.version + 1
+    new.save()
+    _audit(Action.RULE_CHANGED, by, new, was=sentence(old))
+    return new
+
+
+@audited()
+def remove_rule(key: uuid.UUID, *, by: Actor) -> Rule:
+    require_admin(by, "remove a rule")
+    rule = access.find_rule(key)
+    _retire(rule)
+    _audit(Action.RULE_REMOVED, by, rule)
+    return rule
+
+
+def _retire(rule: Rule) -> None:
+    rule.retired_at = timezone.now()
+    rule.save(update_fields=["retired_at"])
+
+
+def _audit(action: Action, by: Actor, rule: Rule, **more: str) -> None:
+    details = {"rules": [rule.citation], "definition": rule.definition, "summary": sentence(rule)}
+    chain.record(action, by, rule.subject, **details, **more)

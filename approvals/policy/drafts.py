@@ -1,0 +1,117 @@
+"""A rule as someone wrote it, and the checks that make it a Rule. Each problem is reported by its field."""
+
+import re
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, StringConstraints, ValidationError
+
+from approvals import canonical
+from approvals.accounts.models import Team
+from approvals.errors import Invalid
+from approvals.policy.conditions import ORDERINGS, as_number, as_time
+from approvals.policy.models import Effect, Rule
+
+MAX_CONDITIONS = 20
+MAX_VALUE = 20_000
+YEAR = 366 * 86_400
+FIELD = re.compile(r"agent|requester|(args|context)(\.[^.\s]+( [^.\s]+)*)+")
+FOR_REVIEW_ONLY = ("team", "approvals", "allow_starter", "expires_in", "escalate_after", "escalate_to")
+
+Line = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")
+]
+Seconds = Annotated[int, Field(strict=True, ge=1, le=YEAR)]
+Problems = Iterator[tuple[str, str]]
+
+
+class ConditionDraft(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    field: Line = Field(description="`args.NAME`, dotted further down; `context.NAME`; `agent`; or `requester`.")
+    op: Literal["eq", "ne", "gt", "gte", "lt", "lte", "in", "glob"]
+    value: Any
+
+    def problems(self) -> Problems:
+        if not FIELD.fullmatch(self.field):
+            yield "field", "Use args.NAME, context.NAME, agent or requester."
+        elif self.op in ORDERINGS and "." not in self.field:
+            yield "op", f"The {self.field} is a name, so it cannot be more or less than something."
+        if problem := self._value_problem():
+            yield "value", problem
+
+    def _value_problem(self) -> str | None:
+        value = self.value
+        if self.op in ORDERINGS:
+            readable = as_number(value) is not None or as_time(value) is not None
+            return None if readable else "Give a number such as 1500.50, or a date such as 2030-01-31."
+        if self.op == "glob" and not (isinstance(value, str) and value):
+            return "Give a pattern such as *@example.com."
+        if self.op == "in" and not (isinstance(value, list) and value):
+            return "Give a list of at least one value."
+        options = value if self.op == "in" else [value]
+        if not all(isinstance(option, str | int | float | Decimal | None) for option in options):
+            return "Compare with text, a number, true, false or null. For several values, use `in` with a list."
+        return f"Shorten it to {MAX_VALUE:,} characters." if len(canonical.dumps(value)) > MAX_VALUE else None
+
+
+class RuleDraft(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    name: Line
+    tool: Line = Field(description="A tool's name, or a glob such as `refund_*`.")
+    effect: Effect
+    conditions: list[ConditionDraft] = Field([], max_length=MAX_CONDITIONS, description="All must hold.")
+    team: Line | None = Field(None, description="With none, any reviewer.")
+    approvals: Annotated[int, Field(strict=True, ge=1, le=20)] = 1
+    allow_starter: StrictBool = True
+    expires_in: Seconds | None = None
+    escalate_after: Seconds | None = None
+    escalate_to: Line | None = Field(None, description="A team that may decide too, after `escalate_after` seconds.")
+
+    @classmethod
+    def read(cls, data: Mapping[str, Any]) -> Self:
+        try:
+            return cls.model_validate(data)
+        except ValidationError as error:
+            raise Invalid.in_fields({".".join(map(str, each["loc"])): each["msg"] for each in error.errors()}) from None
+
+    def as_rule(self) -> Rule:
+        """Not yet saved."""
+        if problems := dict(self._problems()):
+            raise Invalid.in_fields(problems)
+        conditions = canonical.dumps([dict(condition) for condition in self.conditions])
+        teams = {field: _team(getattr(self, field)) for field in ("team", "escalate_to")}
+        return Rule(**{**dict(self), **teams, "conditions": conditions})
+
+    def _problems(self) -> Problems:
+        if not re.fullmatch(r"[^\s,|]+", self.tool):
+            yield "tool", "Give one tool's name, or one glob such as refund_*. For a second tool, add a second rule."
+        for index, condition in enumerate(self.conditions):
+            yield from ((f"conditions.{index}.{field}", why) for field, why in condition.problems())
+        if self.effect == Effect.REVIEW:
+            yield from self._review_problems()
+        else:
+            changed = (
+                field for field in FOR_REVIEW_ONLY if getattr(self, field) != RuleDraft.model_fields[field].default
+            )
+            yield from ((field, "Only a review rule has this. Leave it out.") for field in changed)
+
+    def _review_problems(self) -> Problems:
+        for field in ("team", "escalate_to"):
+            if (name := getattr(self, field)) and not _team(name):
+                known = ", ".join(Team.objects.values_list("name", flat=True)[:30]) or "none yet"
+                yield field, f"There is no team named {name!r}. Teams: {known}."
+        if self.escalate_to and not self.escalate_after:
+            yield "escalate_after", "Say after how long it goes to that team."
+        if self.escalate_after and not self.escalate_to:
+            yield "escalate_to", "Say which team it goes to."
+        if self.escalate_to and self.team and self.escalate_to.lower() == self.team.lower():
+            yield "escalate_to", "Choose a team other than the one that is asked first."
+        if self.escalate_after and self.expires_in and self.escalate_after >= self.expires_in:
+            yield "escalate_after", "It would have expired by then. Escalate sooner, or let it expire later."
+
+
+def _team(name: str | None) -> Team | None:
+    return Team.objects.filter(name__iexact=name).first() if name else None
