@@ -43,6 +43,12 @@ SENTENCES: dict[str | tuple[str, str], str] = {
     Action.RULE_ADDED: "{who} added {rules}.",
     Action.RULE_CHANGED: "{who} changed {rules}.",
     Action.RULE_REMOVED: "{who} removed {rules}.",
+    Action.DESTINATION_ADDED: "{who} added {destination} as a place to send notifications.",
+    Action.DESTINATION_REMOVED: "{who} stopped notifications to {destination}.",
+    (Action.AUDIT_EXPORTED, "log"): "{who} exported the audit log.",
+    (Action.AUDIT_EXPORTED, "csv"): "{who} exported audit entries as CSV.",
+    (Action.AUDIT_EXPORTED, "evidence"): "{who} exported the evidence for a request.",
+    Action.CHECKPOINT_SIGNED: "{who} took a signed checkpoint.",
     Action.USER_ADDED: "{who} added {user}, {roles_and_teams}.",
     (Action.USER_SIGNED_IN, "link"): "{who} signed in with a one-time link.",
     Action.USER_SIGNED_IN: "{who} signed in.",
@@ -55,6 +61,7 @@ VARIES_BY: dict[str, str] = {
     Action.REQUEST_OPENED: "kind",
     Action.DECISION_MADE: "choice",
     Action.CALL_FINISHED: "outcome",
+    Action.AUDIT_EXPORTED: "form",
     Action.USER_SIGNED_IN: "method",
 }
 FALLBACK = "{who} recorded {action} on {subject}."
