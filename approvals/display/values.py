@@ -20,10 +20,10 @@ def label(name: str) -> str:
     return words[:1].upper() + words[1:]
 
 
-def grouped(number: int | float | str) -> str:
-    """Every digit, with separators from five digits up: a year or a port reads better without."""
-    text = str(number)
-    return f"{Decimal(text):,f}" if _DECIMAL.fullmatch(text) and abs(Decimal(text)) >= 10_000 else text
+def grouped(number: int | float | Decimal | str) -> str:
+    """Every digit, with separators. Four digits get one only in a decimal: an integer may be a year or a port."""
+    text, least = str(number), 1000 if isinstance(number, Decimal) else 10_000
+    return f"{Decimal(text):,f}" if _DECIMAL.fullmatch(text) and abs(Decimal(text)) >= least else text
 
 
 def plain(value: Any) -> str:
@@ -47,7 +47,7 @@ def formatted(value: Any) -> SafeString:
         length = format_html('<small class="length">{} characters</small>', f"{len(value):,}")
         return format_html('<span class="text">{}</span>{}', visible(value), length if len(value) > LONG else "")
     if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
-        return format_html('<span class="number">{}</span>', grouped(str(value)))
+        return format_html('<span class="number">{}</span>', grouped(value))
     return format_html('<code class="literal">{}</code>', visible(json.dumps(value, ensure_ascii=False)))
 
 

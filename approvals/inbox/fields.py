@@ -104,7 +104,9 @@ class Input(Field):
     def _as_text(self, value: Any) -> str:
         if self.is_json:
             return indented(value)
-        return "" if value is None else grouped(value) if self.shape.type in _NUMBERS else plain(value)
+        if value is None:
+            return ""
+        return grouped(self.shape.readable(value)) if self.shape.type in _NUMBERS else plain(value)
 
     def _parse(self, text: str, meant: str) -> Any:
         if self.shape.nullable and not text.strip():

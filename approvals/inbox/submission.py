@@ -28,27 +28,32 @@ class Submission:
             return True
         self.editor.read(self.data)
         try:
-            return self._continue(self.editor)
+            (self._confirm if self.action == Choice.EDIT else self._take_step)(self.editor)
         except Invalid as refusal:
             self.editor.reopen(refusal)
             raise
+        return self.action == Choice.EDIT
 
-    def _continue(self, editor: Editor) -> bool:
-        step = Mode.REVIEW if self.action == Choice.EDIT else mode_of(self.data.get("step")) or Mode.FIELDS
-        # Until the review has passed, the form is one in which the values can be changed.
-        editor.show(step if step != Mode.REVIEW else Mode.JSON if editor.mode == Mode.JSON else Mode.FIELDS)
-        is_current = self.request.status == Status.PENDING and self.digest == self.request.digest
-        if step == Mode.REVIEW and is_current:
-            access.require_decider(self.user, self.request)  # the review runs the tool's hooks
-            editor.review()
-        if self.action != Choice.EDIT:
-            if self.digest != self.request.digest:
-                raise StaleDigest("Someone edited this request while you did. Check your values against theirs.")
-            return False
-        if is_current and self.data.get("previewed") != editor.previewed:
-            raise Conflict("The preview has changed since you reviewed it. Read it again, then decide.")
+    def _take_step(self, editor: Editor) -> None:
+        step = mode_of(self.data.get("step")) or Mode.FIELDS  # adding or removing an item names no step
+        editor.show(editor.mode if step == Mode.REVIEW else step)
+        if self.digest != self.request.digest:
+            raise StaleDigest("Someone edited this request while you did. Check your values against theirs.")
+        if step == Mode.REVIEW and self.request.status == Status.PENDING:
+            self._review(editor)
+
+    def _confirm(self, editor: Editor) -> None:
+        editor.show(Mode.FIELDS)
+        # If it is closed or has been edited, deciding says so, and puts the attempt on record.
+        if self.request.status == Status.PENDING and self.digest == self.request.digest:
+            self._review(editor)
+            if self.data.get("previewed") != editor.previewed:
+                raise Conflict("The preview has changed since you reviewed it. Read it again, then decide.")
         self._decide(Choice.EDIT, arguments=editor.draft)
-        return True
+
+    def _review(self, editor: Editor) -> None:
+        access.require_decider(self.user, self.request)  # it runs the tool's hooks
+        editor.review()
 
     def _answer(self) -> str:
         # An option is sent by its position, since a browser may rewrite its text.

@@ -5,7 +5,7 @@ const TURNED_OFF = "shortcuts-off";
 const FIELD = "input, select, textarea";
 
 function move(by) {
-  const links = [...document.querySelectorAll(".requests a")];
+  const links = [...document.querySelectorAll(".requests li:not(.gone) a")];
   const current = links.findIndex((link) => link.ariaCurrent);
   const link = current < 0 ? links[0] : links[current + by];
   (link ?? byId(by > 0 ? "next-page" : "previous-page"))?.click();

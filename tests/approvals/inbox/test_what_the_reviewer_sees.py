@@ -1,10 +1,11 @@
 import pytest
 
+from agents import ProgramAgent
 from agents.llm.interface import Reply
 from agents.llm.scripted import call
 from approvals.display.hidden import reveal
 from approvals.display.markup import diff, highlighted, markdown
-from tests.support.ledger import solo
+from tests.support.ledger import budget, solo
 from tests.support.orders import ORDER, order
 from tests.support.pages import RequestPage
 
@@ -70,3 +71,14 @@ def test_the_statement_is_marked_in_its_plan_and_not_where_it_is_only_quoted():
     html = highlighted("# pay(1)\nnote = 'pay(1)'\npay(1)\npay(10)", "pay(1)")
     assert html.count("<mark>") == 1
     assert "\n<mark>pay(1)</mark>\n" in html
+
+
+def test_a_written_plan_is_shown_whole_with_the_statement_that_is_asked_about(start, reviewer):
+    plan = "first = budget(\n    amount=1,\n)  # the deposit\nreturn budget(amount=2)"
+    run = start(ProgramAgent("writer", tools=[budget]), f"```python\n{plan}\n```")
+    assert (
+        "<mark>first = budget(\n    amount=1,\n)</mark>  # the deposit\nreturn"
+        in RequestPage(reviewer, run.request).html
+    )
+    reviewer.approve(run.request)
+    assert "deposit\n<mark>return budget(amount=2)</mark>" in RequestPage(reviewer, run.advance().request).html
