@@ -72,9 +72,9 @@ class Detail:
         return [(call["name"], _parsed(call["arguments"])) for call in self.step.latest["calls"]]
 
     @property
-    def is_program(self) -> bool:
-        """Whether the model's reply is Python, which Markdown would garble."""
-        return bool(self.step.parent and self.step.parent.opening.get("pattern") == "ProgramAgent")
+    def is_bare_program(self) -> bool:
+        """Whether the model's reply is Python with no fence around it, which Markdown would garble."""
+        return self.step.writes_program and "```" not in self.step.latest["text"]
 
     @property
     def failures(self) -> list[Entry]:

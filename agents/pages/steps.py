@@ -6,6 +6,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
+from agents import ProgramAgent
 from agents.engine.calls import Call, Phase
 from agents.engine.events import Address, Entry, Type
 from agents.models import RunStatus
@@ -78,6 +79,11 @@ class Step:
         if self.kind is Kind.CALL:
             return self.call.phase is Phase.OVER
         return self.kind is Kind.NOTE or bool(self.last(Type.AGENT_FINISHED) or self.last(Type.MODEL_FINISHED))
+
+    @property
+    def writes_program(self) -> bool:
+        """Of a model step: whether its reply is a plan in Python."""
+        return bool(self.parent and self.parent.opening.get("pattern") == ProgramAgent.__name__)
 
     def last(self, type: Type) -> Entry | None:
         return next((entry for entry in reversed(self.entries) if entry.type == type), None)

@@ -1,6 +1,7 @@
 """What a step's row says."""
 
 import json
+import re
 from datetime import timedelta
 
 from agents.engine.calls import Call
@@ -14,6 +15,7 @@ from approvals.display.times import duration
 from approvals.display.values import plain
 
 LINE = 200
+FENCE = re.compile(r"^```\w*$", re.MULTILINE)
 MOVES = {TRANSFER.name: "Hands the work on", RESPOND.name: "Ends the work"}
 NOTES: dict[str, str] = {Note.PLAN_REFUSED: "Plan refused", Note.TRANSFER_REFUSED: "Transfer refused"}
 
@@ -32,6 +34,8 @@ def title_of(step: Step) -> str:
             return step.call.tool
         case Kind.MODEL if step.plan:
             return step.plan.title
+        case Kind.MODEL if step.writes_program:
+            return "Written plan"
         case Kind.MODEL:
             return step.name if step.parent and step.parent.address.path != step.address.path else "Model"
         case _:
@@ -77,7 +81,7 @@ def verdict_on(call: Call) -> str:
 
 def _said(step: Step) -> str:
     if text := step.latest.get("error") or step.latest.get("text", "").strip():
-        return str(text)
+        return FENCE.sub("", text)
     names = dict.fromkeys(call["name"] for call in step.latest.get("calls", ()))
     listed = ", ".join(names)
     return MOVES.get(listed, f"Calls {listed}") if listed else ""

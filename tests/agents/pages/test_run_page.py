@@ -1,13 +1,13 @@
 import pytest
 
-from agents import PlanExecute, tool
+from agents import PlanExecute, ProgramAgent, tool
 from agents.engine import events
 from agents.engine.events import Address, Entry
 from agents.llm.interface import ModelError, ModelUnavailable, ProposedCall
 from agents.llm.scripted import call
 from agents.models import Run
 from approvals.transactions import writing
-from tests.support.ledger import AFTER_THE_PAUSE, UP_TO_THE_PAUSE, nested, note, solo
+from tests.support.ledger import AFTER_THE_PAUSE, UP_TO_THE_PAUSE, budget, nested, note, solo
 from tests.support.runs import Crash
 
 
@@ -70,6 +70,15 @@ def test_a_replan_shows_what_it_added_and_dropped(start, operator):
     assert "1 added, 1 dropped" in [row.note for row in page.rows.all]
     assert outline(page)[-1] == "  C: planned"
     assert page.standing.label == "No worker"
+
+
+def test_a_written_plan_shows_its_refusal_and_the_line_that_makes_each_call(start, operator, read):
+    run = start(ProgramAgent("writer", tools=[budget]), "import os", "```python\nx = budget(amount=5)\n```")
+    page = page_of(operator, run)
+    assert outline(page)[1:4] == ["  Written plan: done", "  Plan refused: invalid", "  Written plan: done"]
+    assert page.rows.all[3].note == "x = budget(amount=5)"
+    assert "Input x = budget(amount=5) amount 5" in read(operator, f"/runs/{run.pk}")
+    assert "Reply written by the model import os" in read(operator, f"/runs/{run.pk}?step=1.1")
 
 
 def test_a_step_shows_what_the_model_was_sent_and_what_a_supervisor_asked(start, operator, reviewer, read):
