@@ -1,0 +1,23 @@
+from agents import Reply
+
+from ...demo import DemoModel, Turn
+from . import experts, orders, windows
+from .replay import NextCall, Replay, Stop
+from .supervisor import supervise
+
+ROLES = {
+    "ChatUSD_SceneInfo": experts.read_scene,
+    "ChatUSD_USDSearch": experts.search,
+    "ChatUSD_USDCodeInteractive": orders.plan,
+    "OmniUI_Code": windows.write,
+}
+
+
+class ChatUsdDemo(DemoModel):
+    def reply(self, turn: Turn) -> Reply:
+        try:
+            return Reply(ROLES.get(turn.agent, supervise)(Replay(turn)))
+        except NextCall as call:
+            return call.reply
+        except Stop as reason:
+            return Reply(str(reason))

@@ -1,0 +1,112 @@
+"""What the experts can do. The work itself is in `usd/`."""
+
+import ast
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, StrictBool, StringConstraints
+
+from agents import tool
+
+from . import usd
+from .files import Refused
+from .rehearsed import rehearsed
+from .results import Listing, Matches, PrimFacts, StageFacts
+
+Stage = Any
+Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=500)]
+PrimPath = Annotated[Text, Field(pattern=r"^(/\w+)+$", description="Such as /World/Sphere")]
+Number = Annotated[float, Field(ge=-1e12, le=1e12)]
+Vector = tuple[Number, Number, Number]
+Value = StrictBool | int | float | str | list[int] | list[float] | list[str] | list[list[float]]
+PrimType = Literal[
+    "Sphere", "Cube", "Cylinder", "Cone", "Capsule", "Plane", "Xform", "Scope", "Camera",
+    "SphereLight", "DistantLight", "RectLight", "DomeLight",
+]  # fmt: skip
+
+
+@tool(read_only=True)
+def describe_stage() -> StageFacts:
+    """The stage's up axis, units, default prim, root prims, layers and metadata."""
+    return usd.stages.use(usd.facts.of_stage)
+
+
+@tool(read_only=True)
+def list_prims(matching: Text = "", under: PrimPath | Literal["/"] = "/") -> Listing:
+    """Paths and types of the prims whose name or type contains `matching`, such as "sphere" or "Material".
+
+    If `total` is more than was listed, narrow `matching`, or look `under` one prim.
+    """
+    return usd.stages.use(lambda stage: usd.facts.listing(stage, matching, under))
+
+
+@tool(read_only=True)
+def inspect_prim(prim_path: PrimPath) -> PrimFacts:
+    """One prim's transform, bounds, material, children, attributes, metadata and the layers that describe it."""
+    return usd.stages.use(lambda stage: usd.facts.of_prim(stage, prim_path))
+
+
+@tool(read_only=True)
+def search_assets(query: Text) -> Matches:
+    """Search the asset folder by keywords, best match first. An empty query lists the first few assets."""
+    return usd.assets.search(query)
+
+
+@tool(read_only=True)
+def check_ui_code(source: Annotated[str, Field(max_length=20_000)]) -> str:
+    """Check the syntax of a whole omni.ui module, without running it."""
+    try:
+        compile(source, "ui.py", "exec", dont_inherit=True)
+    except SyntaxError as error:
+        raise Refused(f"Line {error.lineno}: {error.msg}.") from None
+    imports = [
+        ast.unparse(node) for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Import | ast.ImportFrom)
+    ]
+    if not any("omni.ui" in line or line.startswith("from omni import ui") for line in imports):
+        raise Refused("The module does not import omni.ui. Start it with: import omni.ui as ui")
+    return "The syntax is valid. The code was not run."
+
+
+# Each tool below is tried in memory first. What cannot be done is refused, and a person sees the diff of the rest.
+@rehearsed("Create {prim_path}, a new {prim_type}")
+def create_prim(stage: Stage, prim_path: PrimPath, prim_type: PrimType, position: Vector | None = None) -> str:
+    """Create a prim under a parent that exists. `position` is in world space."""
+    return usd.edits.create(stage, prim_path, prim_type, position)
+
+
+@rehearsed("Transform {prim_path}")
+def transform_prim(
+    stage: Stage,
+    prim_path: PrimPath,
+    position: Vector | None = None,
+    rotation: Vector | None = None,
+    scale: Vector | None = None,
+) -> str:
+    """Set any of a prim's world position, its rotation (degrees about X, Y, Z) and its scale.
+
+    These are the new values, not differences. What is left out stays as it is.
+    """
+    return usd.edits.transform(stage, prim_path, position, rotation, scale)
+
+
+@rehearsed("Set {attribute} of {prim_path} to {value}")
+def set_attribute(stage: Stage, prim_path: PrimPath, attribute: Text, value: Value) -> str:
+    """Set an attribute that the prim has, such as radius to 2, or primvars:displayColor to [1, 0, 0]."""
+    return usd.edits.set_attribute(stage, prim_path, attribute, value)
+
+
+@rehearsed("Bind {material_path} to {prim_path}")
+def bind_material(stage: Stage, prim_path: PrimPath, material_path: PrimPath) -> str:
+    """Give a prim a material that is in the stage."""
+    return usd.edits.bind_material(stage, prim_path, material_path)
+
+
+@rehearsed("Add the asset {asset} as {prim_path}")
+def reference_asset(stage: Stage, prim_path: PrimPath, asset: Text, position: Vector | None = None) -> str:
+    """Add an asset as a new prim. `asset` is its path as the search gave it. Its up axis and units are converted."""
+    return usd.edits.reference(stage, prim_path, asset, position)
+
+
+@rehearsed("Remove {prim_path}")
+def remove_prim(stage: Stage, prim_path: PrimPath) -> str:
+    """Remove a prim and everything below it. One that another layer defines is deactivated instead."""
+    return usd.edits.remove(stage, prim_path)

@@ -1,0 +1,16 @@
+"""Everything that imports pxr. That is slow and may be missing, so each module loads when it is first used."""
+
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+__all__ = ["assets", "edits", "facts", "rehearsal", "stages"]
+
+if TYPE_CHECKING:
+    from . import assets, edits, facts, rehearsal, stages
+else:
+
+    def __getattr__(name: str) -> ModuleType:
+        if name not in __all__:
+            raise AttributeError(name)
+        return import_module(f".{name}", __name__)
