@@ -84,6 +84,11 @@ class SiteFeed(Feed):
     def position(self, user: User) -> int | None:
         return chain.last_seq() if user.is_reviewer or user.reads_all_runs else None
 
+    async def disconnect(self, code: int) -> None:
+        if self._telling:
+            self._telling.cancel()
+        await super().disconnect(code)
+
     async def site_changed(self, message: dict[str, Any]) -> None:
         if not self._telling or self._telling.done():
             self._telling = asyncio.create_task(self._tell_soon())
