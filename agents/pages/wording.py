@@ -17,7 +17,11 @@ from approvals.display.values import plain
 LINE = 200
 FENCE = re.compile(r"^```\w*$", re.MULTILINE)
 MOVES = {TRANSFER.name: "Hands the work on", RESPOND.name: "Ends the work"}
-NOTES: dict[str, str] = {Note.PLAN_REFUSED: "Plan refused", Note.TRANSFER_REFUSED: "Transfer refused"}
+NOTES: dict[str, str] = {
+    Note.PLAN_ACCEPTED: "Plan checked",
+    Note.PLAN_REFUSED: "Plan refused",
+    Note.TRANSFER_REFUSED: "Transfer refused",
+}
 
 
 def one_line(text: str) -> str:

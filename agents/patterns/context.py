@@ -20,6 +20,7 @@ class Note(StrEnum):
     """What a pattern may put on record by itself."""
 
     PLAN_UPDATED = "plan.updated"
+    PLAN_ACCEPTED = "plan.accepted"
     PLAN_REFUSED = "plan.refused"
     TRANSFER_REFUSED = "transfer.refused"
 

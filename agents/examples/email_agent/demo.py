@@ -68,8 +68,8 @@ def write_plan(order: Order) -> list[str]:
     for number, address in enumerate(order.recipients, 1):
         suffix = f"_{number}" if len(order.recipients) > 1 else ""
         email, confirmation = f"email{suffix}", f"confirmation{suffix}"
-        fields = {"to": address, "subject": order.subject, "body": order.body}
-        lines += [f"{email} = compose_email(", *(f"    {name}={_literal(text)}," for name, text in fields.items()), ")"]
+        fields = f"to={_literal(address)}, subject={_literal(order.subject)}, body={_literal(order.body)}"
+        lines.append(f"{email} = compose_email({fields})")
         if order.draft_only:
             answers.append(rf"A draft to {{{email}.to}}, not sent: {{{email}.subject}}\n\n{{{email}.body}}")
         else:

@@ -4,7 +4,7 @@ from typing import Unpack
 
 from agents.llm.interface import Reply
 from agents.patterns.base import Options, Pattern
-from agents.patterns.context import Brief, Context, Note
+from agents.patterns.context import Brief, Context, Note, RunFailed
 from agents.patterns.conversation import Conversation
 from agents.patterns.program import checking, prompt
 from agents.patterns.program.errors import PlanRefused
@@ -41,15 +41,21 @@ class ProgramAgent(Pattern):
             tries += 1
             reply = context.ask(conversation.messages)
             try:
-                return self._read(reply)
+                return self._accept(context, reply)
             except PlanRefused as refusal:
                 problem = context.note(Note.PLAN_REFUSED, reason=str(refusal))["reason"]
                 # Without its calls, if it made any: some servers refuse those in a request that offers no tools.
                 conversation.correct(Reply(reply.text, extra=reply.extra), prompt.correction(problem))
 
-    def _read(self, reply: Reply) -> Plan:
+    def _accept(self, context: Context, reply: Reply) -> Plan:
+        """Either verdict is a recorded step, so a replay that reaches the other one fails the run."""
         if reply.calls:
             raise PlanRefused("The reply makes function calls. Write them as lines of the plan.")
         plan = Plan.in_reply(reply.text)
-        checking.check(plan, self._functions)
+        bindings = checking.check(plan, self._functions)
+        if context.note(Note.PLAN_ACCEPTED, bindings=bindings)["bindings"] != bindings:
+            raise RunFailed(
+                f"The tools of {self.name} have changed since it wrote its plan, and arguments would now go to other "
+                "parameters. Restore the earlier definition and retry, or start a new run."
+            )
         return plan

@@ -16,19 +16,21 @@ MAX_CALLS = 100
 FORMAT = re.compile(r"(.?[<>^])?[-+ ]?0?[0-9]{0,2},?(\.[0-9]{1,2})?[dfs%]?")
 
 
-def check(plan: Plan, functions: Mapping[str, Function]) -> None:
+def check(plan: Plan, functions: Mapping[str, Function]) -> list[dict[str, object]]:
+    """The calls that the plan makes, each with the parameters that its arguments go to."""
     if not plan.statements:
         raise PlanRefused("The reply holds no plan.")
     checker = _Checker(plan, functions)
     for statement in plan.statements:
         checker.statement(statement)
+    return checker.calls
 
 
 class _Checker:
     def __init__(self, plan: Plan, functions: Mapping[str, Function]) -> None:
         self._plan, self._functions = plan, functions
         self._assigned: set[str] = set()
-        self._calls = 0
+        self.calls: list[dict[str, object]] = []
 
     def statement(self, node: ast.stmt) -> None:
         match node:
@@ -96,10 +98,11 @@ class _Checker:
         if not isinstance(node.func, ast.Name) or node.func.id not in self._functions:
             tools = ", ".join(self._functions) or "none"
             raise self._refusal(node.func, f"is not a tool, and nothing else can be called. The tools are: {tools}.")
-        self._calls += 1
-        if self._calls > MAX_CALLS:
+        if len(self.calls) == MAX_CALLS:
             raise PlanRefused(f"A plan can make at most {MAX_CALLS} calls.", node.lineno)
-        return list(self._functions[node.func.id].bind(node).values())
+        arguments = self._functions[node.func.id].bind(node)
+        self.calls.append({"tool": node.func.id, "parameters": list(arguments)})
+        return list(arguments.values())
 
     def _refusal(self, node: ast.stmt | ast.expr, reason: str) -> PlanRefused:
         first_line = self._plan.text_of(node).partition("\n")[0]

@@ -97,6 +97,6 @@ class Interpreter:
 
 
 def _combine(left: Any, symbol: str, right: Any) -> object:
-    if symbol == "+" and isinstance(left, str | list) and type(left) is type(right):
+    if symbol == "+" and {type(left), type(right)} in ({str}, {list}):
         return left + right
     return arithmetic.calculate(left, symbol, right)
