@@ -12,7 +12,7 @@ from urllib.parse import unquote
 from django.core.exceptions import ImproperlyConfigured
 
 SECRET_NAME = re.compile(r"KEY|SECRET|PASSWORD|TOKEN")
-CREDENTIALS = re.compile(r"(?<=://)[^\s:/]*:(\S*)@")
+CREDENTIALS = re.compile(r"(?<=://)(?!user:password@)[^\s:/]*:(\S*)@")  # but not an error's own example
 SHORTEST_SECRET = 8  # a stand-in such as "x" must not blot out parts of other words
 MAX_LINE = 1000
 

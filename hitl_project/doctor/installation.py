@@ -2,26 +2,20 @@
 
 import os
 import tempfile
-from collections.abc import Callable
 from importlib import import_module, metadata, util
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import django
 from django.conf import settings
-from django.core.exceptions import ImproperlyConfigured
 
 from hitl_project import environment
 from hitl_project.doctor.findings import Finding, failed, note, ok
 from hitl_project.environment import setting
 
 OWN_ENVIRONMENT = "Install Sayso afresh in a virtual environment of its own."
-READERS: dict[str, Callable[[], object]] = {
-    "SAYSO_URL": lambda: environment.origin(setting("SAYSO_URL")),
-    "SAYSO_LEASE_SECONDS": environment.lease_seconds,
-    "SAYSO_REDIS_URL": environment.redis_url,
-    "SAYSO_DATABASE_URL": lambda: environment.database(setting("SAYSO_DATABASE_URL"), Path()),
-}
+# Redis is refused without PostgreSQL, so that one cannot go blank. Nothing connects to it.
+STAND_INS = {"SAYSO_DATABASE_URL": "postgres://unchecked.invalid/unchecked"}
 
 
 def package() -> Finding:
@@ -41,21 +35,43 @@ def dotenv() -> Finding:
     return ok(f"Read {path}." if path.is_file() else f"There is no {path}, so only the environment counts.")
 
 
-def wrong_settings() -> dict[str, str]:
-    """What is wrong with each. Starting would stop at the first."""
-    return {name: fault for name in READERS if setting(name) and (fault := _fault(name))}
+def set_wrong_settings_aside() -> dict[str, str]:
+    """What is wrong with each. Starting stops at the first, so that one gets its default, and it is tried again."""
+    wrong: dict[str, str] = {}
+    while fault := _unreadable_url() or _first_refusal():
+        name = fault.split()[0]
+        if name in wrong or not setting(name):
+            break  # starting will report it
+        wrong[name], os.environ[name] = fault, STAND_INS.get(name, "")
+    return wrong
 
 
-def _fault(name: str) -> str | None:
-    try:
-        if name.endswith("_URL"):
+def _unreadable_url() -> str | None:
+    for name in ("SAYSO_DATABASE_URL", "SAYSO_REDIS_URL"):
+        try:
             _ = urlsplit(setting(name)).port
-        READERS[name]()
-    except ImproperlyConfigured as error:
-        return str(error)
-    except ValueError:  # its text may hold a part of the password
-        return f"{name} cannot be read as a URL. Check its port, and percent-encode any / ? # [ ] in its password."
+        except ValueError:  # its text may hold a part of the password
+            return f"{name} cannot be read. Check its port, and percent-encode any / ? # [ ] in its password."
     return None
+
+
+def _first_refusal() -> str | None:
+    try:
+        _read_settings()
+    except Exception as error:
+        return str(error)
+    return None
+
+
+def _read_settings() -> None:
+    """That makes the data folder and its keys, perhaps as the wrong user. So it gets a folder to throw away."""
+    folder = setting("SAYSO_DATA_DIR", "data")
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["SAYSO_DATA_DIR"] = scratch
+        try:
+            _ = settings.SAYSO_DATA_DIR
+        finally:
+            os.environ["SAYSO_DATA_DIR"] = folder
 
 
 def data_path() -> Path:
@@ -74,19 +90,16 @@ def data_folder() -> Finding:
     return ok(f"{path} can be written to.")
 
 
-def start_django(*, without: list[str]) -> Finding:
-    """With the defaults in place of wrong settings, and no agents yet, so that neither hides the other checks."""
-    folder = data_path()
-    os.environ.update(dict.fromkeys(without, ""))
-    # Reading the settings makes the data folder and its keys, perhaps as the wrong user. So they get one to throw away.
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["SAYSO_DATA_DIR"] = scratch
-        sources, settings.SAYSO_AGENTS = settings.SAYSO_AGENTS, []
-    settings.SAYSO_DATA_DIR, os.environ["SAYSO_DATA_DIR"] = folder, str(folder)
+def start_django(*, wrong: bool) -> Finding:
+    """With no agents yet, so that a fault in one of their files hides no other check."""
+    _read_settings()
+    sources, settings.SAYSO_AGENTS = settings.SAYSO_AGENTS, []
+    settings.SAYSO_DATA_DIR = folder = data_path()
+    os.environ["SAYSO_DATA_DIR"] = str(folder)
     database = environment.database(setting("SAYSO_DATABASE_URL"), folder)
     database["OPTIONS"].pop("pool", None)  # a pool hides why a connection failed
     settings.DATABASES["default"].update(database)
     django.setup()
     import_module("hitl_project.doctor.model_checks")  # fails here if `agents` is another project's
     settings.SAYSO_AGENTS = sources
-    return note("The rest can be used.") if without else ok(f"Sayso's address is {settings.SAYSO_URL}.")
+    return ok("The others can be used." if wrong else f"Sayso's address is {settings.SAYSO_URL}.")

@@ -92,11 +92,14 @@ def test_what_would_stop_sayso_from_starting_is_all_listed_without_secrets(insta
         SAYSO_URL=f"https://me:{PASSWORD}@example.com",
         SAYSO_LEASE_SECONDS="0",
         SAYSO_DATABASE_URL=f"postgres://me:{PASSWORD}#1@127.0.0.1/sayso",
+        SAYSO_REDIS_URL=f"redis://127.0.0.1:{free_port()}",
+        EMAIL_URL="nonsense",
         SAYSO_DATA_DIR="file/data",
         BANK_TOKEN=f"{PASSWORD}-2",
     )
-    for name in ("SAYSO_URL", "SAYSO_LEASE_SECONDS", "SAYSO_DATABASE_URL"):
+    for name in ("SAYSO_URL", "SAYSO_LEASE_SECONDS", "SAYSO_DATABASE_URL", "EMAIL_URL"):
         assert f"FAIL {name}" in report["Settings"]
+    assert report["Redis"].startswith("FAIL Check SAYSO_REDIS_URL")
     assert [line[:4] for line in report["Agents"].splitlines()] == ["FAIL", "FAIL", "ok m"]
     assert (report["Data folder"][:4], report["Database"][:4], report["Model"][:2]) == ("FAIL", "note", "ok")
     assert PASSWORD not in report.output

@@ -9,6 +9,7 @@ from django.core.management.base import CommandError
 from approvals.commands import SaysoCommand
 from hitl_project.doctor import installation
 from hitl_project.doctor.findings import Check, Finding, Mark, attempt, failed, note, printable
+from hitl_project.environment import setting
 
 SECONDS_FOR_A_CHECK = 60
 CANNOT_START = "Sayso cannot start. Mend what failed above, or install it afresh."
@@ -33,11 +34,11 @@ class Command(SaysoCommand):
     def examine(self) -> None:
         self.run("Package", installation.package, installation.OWN_ENVIRONMENT)
         dotenv = self.run(".env", installation.dotenv, "Make the file readable.")
-        wrong = installation.wrong_settings()
+        self.run("Data folder", installation.data_folder, "Check SAYSO_DATA_DIR and its permissions.")
+        wrong = installation.set_wrong_settings_aside()
         for fault in wrong.values():
             self.report("Settings", failed(fault))
-        self.run("Data folder", installation.data_folder, "Check SAYSO_DATA_DIR and its permissions.")
-        start = partial(installation.start_django, without=list(wrong))
+        start = partial(installation.start_django, wrong=bool(wrong))
         if dotenv == Mark.FAILED or self.run("Settings", start, CANNOT_START) == Mark.FAILED:
             self.report("The rest", note("Not checked, because that needs Sayso to start."))
         else:
@@ -59,11 +60,12 @@ class Command(SaysoCommand):
         from hitl_project.doctor import services
 
         reach = "Check {}, and that its server is running."
-        database = _not_checked if "SAYSO_DATABASE_URL" in wrong else services.database
+        on_postgresql = setting("SAYSO_DATABASE_URL")
+        advice = reach.format("SAYSO_DATABASE_URL") if on_postgresql else "Check sayso.sqlite3 in SAYSO_DATA_DIR."
+        database = self.run("Database", _not_checked if "SAYSO_DATABASE_URL" in wrong else services.database, advice)
         broker = _not_checked if "SAYSO_REDIS_URL" in wrong else services.broker
-        has_database = self.run("Database", database, reach.format("SAYSO_DATABASE_URL")) == Mark.OK
         self.run("Redis", broker, reach.format("SAYSO_REDIS_URL"))
-        self.run("Workers", services.workers if has_database else _needs_database, reach.format("SAYSO_DATABASE_URL"))
+        self.run("Workers", services.workers if database == Mark.OK else _needs_database, advice)
 
     def examine_models(self) -> None:
         from hitl_project.doctor.model_checks import exchange, models_in_use
