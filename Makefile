@@ -2,7 +2,7 @@ PYTHON ?= python3
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 BIN := .venv/bin
 
-.PHONY: run setup test lint
+.PHONY: run setup test lint screenshots
 
 run: setup
 	$(BIN)/sayso serve --demo
@@ -20,6 +20,9 @@ lint: setup
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+screenshots: setup
+	$(BIN)/pytest -q tests/screenshots.py
 
 .tools/bin/uv:
 	$(PYTHON) -m venv .tools && .tools/bin/pip install --quiet uv || $(PYTHON) -m pip install --quiet --upgrade --target .tools uv

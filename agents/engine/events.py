@@ -76,14 +76,16 @@ class Entry:
 
     def view(self) -> dict[str, Any]:
         """What the API and the socket show. A field that would not fit a socket's frame becomes an excerpt."""
-        data = {name: _shown(name, value) for name, value in self.data.items() if name not in PRIVATE}
+        data = _public(self.data)
+        if self.type == Type.MODEL_FINISHED:
+            data["calls"] = [_public(call) for call in data["calls"]]
         return {
             "seq": self.seq,
             "type": self.type,
             "step": self.address.step or None,
             "path": list(self.address.path),
             "at": timestamp(self.at),
-            "data": data,
+            "data": {name: _shown(name, value) for name, value in data.items()},
         }
 
 
@@ -139,9 +141,11 @@ def _push(run: Run, entries: Sequence[Entry]) -> None:
     live.publish(run.group, {"type": "run.events", "last": entries[-1].seq, "items": items})
 
 
+def _public(data: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in data.items() if name not in PRIVATE}
+
+
 def _shown(name: str, value: Any) -> Any:
-    if name == "calls":
-        value = [{"name": call["name"], "arguments": call["arguments"]} for call in value]
     text = value if isinstance(value, str) else canonical.dumps(value)
     if len(text) > MAX_FIELD:
         return excerpt(text, MAX_FIELD)

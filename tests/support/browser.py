@@ -7,8 +7,8 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.servers import program
 
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
-NETWORK_NOISE = ("Failed to load resource", "WebSocket connection to")
-"""What Chromium itself logs of a refusal or an outage that a test brings about."""
+NETWORK_NOISE = ("Failed to load resource", "WebSocket connection to", "htmx:sendError", "htmx:afterRequest")
+"""What Chromium and htmx log of a refusal or an outage that a test brings about."""
 
 expect.set_options(timeout=20_000)
 
