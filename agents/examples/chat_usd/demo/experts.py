@@ -27,8 +27,11 @@ def read_scene(replay: Replay) -> str:
         found = replay.read("list_prims", matching=SYNONYMS[name])
     if not found["total"]:
         raise Stop(f'The stage has no prim whose name or type contains "{name}".' if name else "The stage is empty.")
-    if name and found["total"] == 1:
-        return _prim(replay.read("inspect_prim", prim_path=found["prims"][0]["path"]))
+    paths = [prim["path"] for prim in found["prims"]]
+    # "The cube" is the prim of that name, even if a chair is made of cubes too.
+    named = [path for path in paths if path.lower().endswith(f"/{SYNONYMS.get(name, name).replace(' ', '')}")]
+    if name and len(meant := paths if f"{name}s" in question.lower() else named or paths) == 1:
+        return _prim(replay.read("inspect_prim", prim_path=meant[0]))
     shown = f" These are {len(found['prims'])} of them." if found["total"] > len(found["prims"]) else ""
     lines = (f"- `{prim['path']}`: {prim['type'] or 'no type'}" for prim in found["prims"])
     return "\n".join([f"There are {found['total']:,} {'such ' if name else ''}prims.{shown}\n", *lines])

@@ -17,7 +17,7 @@ COLOURS = {
 NUMBER = r"-?(?:\d{1,9}(?:\.\d+)?|\.\d+)"
 IT = ("it", "that", "this", "one", "that one")
 
-_THING = r"(?:the )?(?P<thing>[\w/ ]+?)"
+_THING = r"(?:the )?(?P<thing>[\w/]+(?: (?!and\b|\d)[\w/]+)*?)"
 _COLOUR = rf"(?P<colour>{'|'.join(COLOURS)})"
 _WAY = r"(?:to the )?(?P<{}>up|down|left|right|forward|back)(?:wards?|s)?"
 _FAR = rf"(?: (?:by )?(?P<number>{NUMBER}) ?(?P<unit>units?|m|met(?:re|er)s?|cm|centimet(?:re|er)s?)?)?"

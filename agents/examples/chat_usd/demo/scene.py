@@ -48,9 +48,6 @@ class Scene:
         answer = self.ask(f"What {named}?")
         if match := re.match(r"`(\S+)` is of type", answer):
             return Prim(match[1], answer)
-        exact = [path for path in listed(answer) if path.lower().endswith(f"/{name.lower().replace(' ', '')}")]
-        if len(exact) == 1:
-            return self.prim(exact[0], wanted)
         raise Stop(f"{answer}\n\nWhich one do you mean? Give its path." if listed(answer) else answer)
 
     def it(self) -> str:

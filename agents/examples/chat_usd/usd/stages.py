@@ -12,7 +12,6 @@ from pxr import Sdf, Tf, Usd
 from .. import files
 from ..files import Refused
 
-
 Result = TypeVar("Result")
 
 

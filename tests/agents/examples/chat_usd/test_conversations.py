@@ -88,6 +88,7 @@ def test_an_edit_is_what_gets_saved_and_reported(say, scene, reviewer):
         ("Make the cube green", "no material is green"),
         ("Move the sphere to the origin", "already like that"),
         ("Move the sphere up. Animate the camera.", 'cannot handle this task. It does not understand "Animate'),
+        ("Remove the sphere and the cube", "cannot handle this task"),
         ("Build a window with a slider that moves the sphere", "Give this task to chat_usd_ui"),
     ],
 )
@@ -111,6 +112,21 @@ def test_prims_are_created_coloured_scaled_and_removed(say, scene, approve_all):
     assert list(sphere.GetAttribute("primvars:displayColor").Get()) == [(0, 1, 0)]
     assert scene.position("/World/Sphere_2") == (0, 0, 3)
     assert "Cube" not in scene.text
+
+
+@pytest.mark.parametrize(
+    ("task", "arguments"),
+    [
+        ("move the cube 50 cm left", {"position": [1.5, 0, 0]}),
+        ("Put the sphere on top of the cube", {"position": [2, 1, 0]}),
+        ("rotate the cube by 45 degrees", {"rotation": [0, 45, 0]}),
+        ("make the sphere 3 times bigger", {"scale": [3, 3, 3]}),
+        ("Please hide the floor.", {"prim_path": "/World/Floor", "value": "invisible"}),
+        ("put a lamp on the cube", {"asset": "lights/floor_lamp.usda", "position": [2, 0.5, 0]}),
+    ],
+)
+def test_amounts_and_places_are_read_from_the_task_and_the_scene(say, task, arguments):
+    assert arguments.items() <= say(task).request.values.items()
 
 
 def test_up_and_a_metre_follow_the_stage(say, own_stage, scene, approve_all):

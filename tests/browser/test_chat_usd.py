@@ -1,0 +1,92 @@
+import pytest
+from playwright.sync_api import expect
+
+from agents.examples import reset
+from agents.examples.chat_usd import chat_usd, chat_usd_ui, files
+from agents.examples.demo import DemoModel
+from agents.models import Run
+from tests.support.browser import assert_usable
+from tests.support.runs import Driven
+
+
+@pytest.fixture
+def scene(monkeypatch, tmp_path):
+    monkeypatch.setattr(DemoModel, "seconds_per_word", 0)
+    monkeypatch.setenv("SAYSO_DATA_DIR", str(tmp_path))
+    reset()
+    return files.stage_file()
+
+
+def started(page, task):
+    expect(page.locator("h1")).to_have_text(task)
+    return Driven(Run.objects.get(task=task)).advance()
+
+
+def start(page, agent, number):
+    page.goto("/runs")
+    page.get_by_role("radio", name=f"{agent.name} {agent.description}").check()
+    page.get_by_role("link", name=agent.samples[number]).click()
+    page.get_by_role("button", name="Start run").click()
+    return started(page, agent.samples[number])
+
+
+def review(page, line):
+    page.get_by_role("link", name="Review").click()
+    expect(page.locator("#connection")).to_have_text("Live")
+    expect(page.locator(".diff")).to_contain_text(line)
+
+
+def decide(page, run, reason=None):
+    """Approve, or deny with a reason. Then go back to the run."""
+    page.keyboard.press("d" if reason else "a")
+    page.keyboard.type(reason or "")
+    page.keyboard.press("Control+Enter")
+    expect(page.locator("#actions")).to_contain_text("You denied this" if reason else "The call has not run yet")
+    run.advance()
+    page.goto(f"/runs/{run.pk}")
+
+
+def test_the_sphere_is_moved_up_and_then_made_red(visit, starter, scene):
+    before, page = scene.read_text(), visit(starter)
+    run = start(page, chat_usd, 0)
+    review(page, "+        double3 xformOp:translate = (0, 1, 0)")
+    assert_usable(page)
+    assert scene.read_text() == before
+    decide(page, run)
+    expect(page.locator(".answer")).to_contain_text("/World/Sphere now has position (0, 1, 0).")
+    assert scene.read_text() == before.replace("translate = (0, 0, 0)", "translate = (0, 1, 0)")
+
+    page.get_by_label("Follow up").fill("now make it red")
+    page.get_by_role("button", name="Send").click()
+    run = started(page, "now make it red")
+    review(page, "rel material:binding = </World/Looks/Red>")
+    decide(page, run)
+    expect(page.locator(".answer")).to_contain_text("/World/Sphere now has the material /World/Looks/Red.")
+    assert "rel material:binding = </World/Looks/Red>" in scene.read_text()
+
+
+def test_the_other_samples_are_answered_approved_and_denied(visit, starter, scene):
+    page = visit(starter)
+    start(page, chat_usd, 1)
+    expect(page.locator(".answer")).to_contain_text("/World/Cube: Cube")
+
+    run = start(page, chat_usd, 2)
+    review(page, "@./assets/furniture/chair.usda@")
+    decide(page, run)
+    expect(page.locator(".answer")).to_contain_text("Added /World/Chair")
+
+    run = start(page, chat_usd, 3)
+    for line in ('def Cone "Cone"', "xformOp:scale = (2, 2, 2)"):
+        review(page, line)
+        decide(page, run)
+        assert line in scene.read_text()
+
+    before, run = scene.read_text(), start(page, chat_usd, 4)
+    review(page, '-    def Cube "Cube"')
+    decide(page, run, reason="The cube stays")
+    expect(page.locator(".answer")).to_contain_text("starter denied it: The cube stays.")
+    assert scene.read_text() == before
+
+    start(page, chat_usd_ui, 0)
+    expect(page.locator(".answer pre")).to_contain_text("import omni.ui as ui")
+    assert_usable(page)
