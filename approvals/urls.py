@@ -10,4 +10,6 @@ urlpatterns = [
     path("requests/<uuid:request_id>/live", views.live, name="request_live"),
     path("", include("approvals.accounts.urls")),
     path("", include("approvals.audit.urls")),
+    path("", include("approvals.policy.pages.urls")),
+    path("", include("approvals.notifications.urls")),
 ]

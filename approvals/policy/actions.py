@@ -19,11 +19,17 @@ MAX_RULES = 1000
 
 
 @audited()
-def add_rule(draft: RuleDraft, *, by: Actor) -> Rule:
+def add_rule(draft: RuleDraft, *, by: Actor, key: uuid.UUID | None = None) -> Rule:
+    """With a `key`, sending it twice adds one rule."""
     require_admin(by, "add a rule")
+    if key and (added := Rule.objects.filter(key=key).first()):
+        if added.retired_at:
+            raise Conflict("You saved this before, and it has since been changed or removed. Start a new rule.")
+        return added
     if Rule.objects.in_force().count() >= MAX_RULES:
         raise Conflict(f"There are {MAX_RULES:,} rules already. Remove one, or widen one with a glob or `in`.")
     rule = draft.as_rule()
+    rule.key = key or rule.key
     rule.save()
     _audit(Action.RULE_ADDED, by, rule)
     return rule
@@ -34,10 +40,10 @@ def change_rule(key: uuid.UUID, draft: RuleDraft, *, version: int, by: Actor) ->
     """`version` is the one that the admin saw."""
     require_admin(by, "change a rule")
     old, new = access.find_rule(key), draft.as_rule()
-    if old.version != version:
-        raise Conflict("Someone else has changed this rule since you opened it. Read it again, then change it.")
     if new.definition == old.definition:
         return old
+    if old.version != version:
+        raise Conflict("Someone else has changed this rule since you opened it. Read it again, then change it.")
     _retire(old)
     new.key, new.version = old.key, old.version + 1
     new.save()

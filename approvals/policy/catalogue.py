@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import Any, Protocol
 
 from approvals.policy.verdicts import Facts
@@ -19,7 +20,7 @@ class KnownTool:
     needs_approval: bool
     """Before rules have their say."""
 
-    @property
+    @cached_property
     def fields(self) -> dict[str, dict[str, Any]]:
         """The JSON Schema of each value that a condition can name, by its field: `args.order.total`."""
         return dict(self._leaves("args", self.schema, 0))

@@ -19,7 +19,7 @@ IN_DOUBT: dict[str, str] = {
 
 def cautions(rule: Rule, known: list[KnownTool]) -> list[str]:
     tools = [tool for tool in known if fnmatchcase(tool.name, rule.tool)]
-    found = list(_of_fields(rule, tools))
+    found = [*_of_fields(rule, tools), *_of_choices(rule, tools)]
     if not tools:
         found.append(f"No known tool matches {rule.tool}, so the rule does nothing yet. Names are case-sensitive.")
     if rule.effect == Effect.ALLOW:
@@ -34,6 +34,16 @@ def _of_fields(rule: Rule, tools: list[KnownTool]) -> Iterator[str]:
         if lacking := [tool for tool in tools if tool.schema and not _has(tool, field)]:
             which = "it has" if len({tool.name for tool in lacking}) == 1 else "each has"
             yield f"{_names(lacking)}: {which} no value at {field}, so {IN_DOUBT[rule.effect]}."
+
+
+def _of_choices(rule: Rule, tools: list[KnownTool]) -> Iterator[str]:
+    for condition in rule.read_conditions():
+        choices = [tool.fields.get(condition.field, {}).get("enum") for tool in tools]
+        if condition.op in ("eq", "ne", "in") and choices and all(choices):
+            offered = dict.fromkeys(str(choice) for each in choices for choice in each or ())
+            for value in condition.value if condition.op == "in" else [condition.value]:
+                if isinstance(value, str) and value not in offered:
+                    yield f"{condition.field} is never “{value}”. It is one of: {', '.join(offered)}."
 
 
 def _has(tool: KnownTool, field: str) -> bool:

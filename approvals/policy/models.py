@@ -3,6 +3,7 @@ import uuid
 from typing import Any, Self
 
 from django.db import models
+from django.urls import reverse
 from django.utils import timezone
 
 from approvals.accounts.models import Team
@@ -50,6 +51,9 @@ class Rule(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("rule", args=[self.key])
 
     @property
     def citation(self) -> dict[str, str | int]:

@@ -55,7 +55,9 @@ def try_on_history(new: Rule | None, *, replacing: Rule | None = None) -> Trial:
             trial.effects[after] += 1
             if before != after:
                 trial.changes[before, after] += 1
-        for decision in Decision.objects.filter(pk__in=refusals.get(call.id, ())).select_related("by", "request"):
+        if call.id not in refusals:
+            continue
+        for decision in Decision.objects.filter(pk__in=refusals[call.id]).select_related("by", "request"):
             refused = replace(call, facts=replace(call.facts, arguments=_refused_arguments(decision)))
             touched = any(rule and matches(rule, refused.facts) for rule in (new, replacing))
             if touched and _effect(refused, then) == Effect.ALLOW:

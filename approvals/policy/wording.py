@@ -33,10 +33,14 @@ def is_glob(pattern: str) -> bool:
     return any(character in pattern for character in "*?[")
 
 
-def span(seconds: int) -> str:
+def in_units(seconds: int) -> tuple[int, str]:
     """Exactly, in the largest unit that divides it."""
     unit = next(unit for unit, length in UNITS.items() if seconds % length == 0)
-    return counted(seconds // UNITS[unit], unit)
+    return seconds // UNITS[unit], unit
+
+
+def span(seconds: int) -> str:
+    return counted(*in_units(seconds))
 
 
 def counted(count: int, noun: str) -> str:
