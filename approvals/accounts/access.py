@@ -1,11 +1,27 @@
+from datetime import timedelta
+
+from django.utils import timezone
+
 from approvals.accounts.actor import SHELL, Actor
 from approvals.accounts.models import Token, User, hashed
 from approvals.errors import Forbidden
+from approvals.transactions import writing
+
+LAST_USE_PRECISION = timedelta(minutes=5)
 
 
 def user_of_token(secret: str) -> User | None:
-    token = Token.objects.valid().filter(hash=hashed(secret)).select_related("user").first()
-    return token.user if token else None
+    if not (token := Token.objects.valid().filter(hash=hashed(secret)).select_related("user").first()):
+        return None
+    if not token.last_used_at or timezone.now() - token.last_used_at > LAST_USE_PRECISION:
+        with writing():
+            Token.objects.filter(pk=token.pk).update(last_used_at=timezone.now())
+    return token.user
+
+
+def require_reader(user: object) -> None:
+    if not (isinstance(user, User) and user.can_audit):
+        raise Forbidden("Only an auditor or an admin may see who has access.")
 
 
 def require_admin(by: Actor, to: str) -> None:
@@ -13,5 +29,22 @@ def require_admin(by: Actor, to: str) -> None:
         raise Forbidden(f"Only an admin may {to}.")
 
 
+def require_self_or_admin(by: Actor, user: User, to: str) -> None:
+    if by != SHELL and by.current_user() != user:
+        require_admin(by, to)
+
+
+def require_token_maker(by: Actor, user: User) -> None:
+    """A person's token decides in their name, so not even an admin makes one for them."""
+    if user.is_service:
+        require_admin(by, "make a token for a service account")
+    elif by != SHELL and by.current_user() != user:
+        raise Forbidden("People make their own tokens, on their account page.")
+
+
 def needs_setting_up() -> bool:
     return not User.objects.filter(is_sample=False).exists()
+
+
+def has_real_people() -> bool:
+    return User.objects.filter(is_sample=False, is_service=False).exists()

@@ -1,12 +1,15 @@
 import hashlib
 import re
-from typing import ClassVar, Self
+from datetime import timedelta
+from typing import Any, ClassVar, Self
+from zoneinfo import ZoneInfo
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.core.validators import RegexValidator
 from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Lower
+from django.urls import reverse
 from django.utils import timezone
 
 validate_username = RegexValidator(
@@ -40,6 +43,12 @@ class Team(models.Model):
         return self.name
 
 
+class UserManager(BaseUserManager["User"]):
+    def with_email(self, email: str) -> models.QuerySet["User"]:
+        # Beyond ASCII, ignoring case would let a look-alike letter pass for another.
+        return self.filter(Q(email__iexact=email) if email.isascii() else Q(email=email)).exclude(email="")
+
+
 class User(AbstractBaseUser):
     """A person, or a program if its role is `service`. History holds the name, so it is never changed or reused."""
 
@@ -54,8 +63,9 @@ class User(AbstractBaseUser):
     is_sample = models.BooleanField(default=False, help_text="Made by the demo.")
     teams = models.ManyToManyField(Team, related_name="members", blank=True)
     created_at = models.DateTimeField(default=timezone.now)
+    session_epoch = models.PositiveIntegerField(default=0, db_default=0, help_text="Raising it ends every session.")
 
-    objects: ClassVar[BaseUserManager[Self]] = BaseUserManager()
+    objects: ClassVar[UserManager] = UserManager()
 
     USERNAME_FIELD = "username"
     EMAIL_FIELD = "email"
@@ -75,6 +85,28 @@ class User(AbstractBaseUser):
                 violation_error_message="The service role combines with no other. Make two accounts.",
             ),
         ]
+
+    def get_absolute_url(self) -> str:
+        return reverse("person", args=[self.pk])
+
+    def get_session_auth_hash(self) -> str:
+        return hashed(f"{super().get_session_auth_hash()}:{self.session_epoch}")
+
+    def end_sessions(self) -> None:
+        User.objects.filter(pk=self.pk).update(session_epoch=models.F("session_epoch") + 1)
+
+    @property
+    def subject(self) -> str:
+        return f"user:{self.username}"
+
+    @property
+    def profile(self) -> dict[str, Any]:
+        """All that an admin sets."""
+        return {"roles": self.roles, "teams": sorted(self.team_names), "email": self.email}
+
+    @property
+    def digest(self) -> str:
+        return hashed(repr(self.profile))
 
     @property
     def roles(self) -> list[str]:
@@ -97,10 +129,29 @@ class User(AbstractBaseUser):
         return {team.name for team in self.teams.all()}
 
 
+class Identity(models.Model):
+    """Who an account is at an identity provider. Emails change hands, and a subject never does."""
+
+    user = models.ForeignKey(User, models.PROTECT, related_name="identities")
+    issuer = models.TextField()
+    subject = models.TextField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["issuer", "subject"], name="one_account_for_each_identity"),
+            models.UniqueConstraint(fields=["issuer", "user"], name="one_identity_at_each_issuer"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.subject} at {self.issuer}"
+
+
 class TokenQuerySet(models.QuerySet["Token"]):
+    def unspent(self) -> Self:
+        return self.filter(Q(expires_at=None) | Q(expires_at__gt=timezone.now()), revoked_at=None)
+
     def valid(self) -> Self:
-        unexpired = Q(expires_at=None) | Q(expires_at__gt=timezone.now())
-        return self.filter(unexpired, revoked_at=None, user__is_active=True)
+        return self.unspent().filter(user__is_active=True)
 
 
 class Token(models.Model):
@@ -110,11 +161,16 @@ class Token(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField(null=True, blank=True)
     revoked_at = models.DateTimeField(null=True, blank=True)
+    last_used_at = models.DateTimeField(null=True, blank=True)
 
     objects = TokenQuerySet.as_manager()
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= timezone.now()
 
 
 class Link(models.Model):
@@ -123,10 +179,14 @@ class Link(models.Model):
     class Purpose(models.TextChoices):
         SET_UP = "set_up"
         SIGN_IN = "sign_in"
+        INVITATION = "invitation"
+        RESET = "reset"
+        FORGOTTEN = "forgotten"
 
     purpose = models.CharField(max_length=16, choices=Purpose)
     hash = models.CharField(max_length=64, unique=True)
     user = models.ForeignKey(User, models.CASCADE, null=True, related_name="links")
+    made_by = models.ForeignKey(User, models.CASCADE, null=True, related_name="links_made")
     expires_at = models.DateTimeField()
 
     def __str__(self) -> str:
@@ -134,9 +194,14 @@ class Link(models.Model):
 
 
 class StandInQuerySet(models.QuerySet["StandIn"]):
+    def unspent(self) -> Self:
+        return self.filter(ends_at__gt=timezone.now(), revoked_at=None)
+
     def current(self) -> Self:
-        now = timezone.now()
-        return self.filter(starts_at__lte=now, ends_at__gt=now, revoked_at=None)
+        return self.unspent().filter(starts_at__lte=timezone.now())
+
+    def involving(self, user: User) -> Self:
+        return self.filter(Q(away=user) | Q(deputy=user)).select_related("away", "deputy").order_by("starts_at")
 
 
 class StandIn(models.Model):
@@ -146,6 +211,7 @@ class StandIn(models.Model):
     deputy = models.ForeignKey(User, models.PROTECT, related_name="standing_in")
     starts_at = models.DateTimeField()
     ends_at = models.DateTimeField()
+    zone = models.CharField(max_length=64, default="UTC", help_text="The time zone in which its days were meant.")
     revoked_at = models.DateTimeField(null=True, blank=True)
 
     objects = StandInQuerySet.as_manager()
@@ -158,3 +224,9 @@ class StandIn(models.Model):
 
     def __str__(self) -> str:
         return f"{self.deputy} for {self.away}"
+
+    @property
+    def period(self) -> str:
+        days = (each.astimezone(ZoneInfo(self.zone)) for each in (self.starts_at, self.ends_at - timedelta(seconds=1)))
+        first, last = (f"{day.day} {day:%b %Y}" for day in days)
+        return f"on {first} ({self.zone})" if first == last else f"from {first} to {last} ({self.zone})"

@@ -43,7 +43,7 @@ def set_up(request: HttpRequest, secret: str) -> HttpResponse:
         return _go_on(request)
     form = SetUpForm(request.POST if request.method == "POST" else None)
     try:
-        actions.find_link(Link.Purpose.SET_UP, secret)
+        actions.find_link(secret, Link.Purpose.SET_UP)
         if form.is_valid():
             data = form.cleaned_data
             user = actions.set_up(secret, username=data["username"], password=data["password"], email=data["email"])

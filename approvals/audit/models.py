@@ -27,6 +27,8 @@ class Action(models.TextChoices):
     CALL_FINISHED = "call.finished"
     CALL_ALLOWED = "call.allowed"
     CALL_BLOCKED = "call.blocked"
+    PAUSED = "agent.paused"
+    RESUMED = "agent.resumed"
     RULE_ADDED = "rule.added"
     RULE_CHANGED = "rule.changed"
     RULE_REMOVED = "rule.removed"
@@ -34,11 +36,26 @@ class Action(models.TextChoices):
     DESTINATION_REMOVED = "destination.removed"
     AUDIT_EXPORTED = "audit.exported"
     CHECKPOINT_SIGNED = "checkpoint.signed"
+    KEYS_CHANGED = "keys.changed"
     USER_ADDED = "user.added"
     USER_SIGNED_IN = "user.signed_in"
     USER_SIGNED_OUT = "user.signed_out"
     PASSWORD_CHANGED = "password.changed"
     TOKEN_ISSUED = "token.issued"
+    TOKEN_REVOKED = "token.revoked"
+    USER_CHANGED = "user.changed"
+    USER_DEACTIVATED = "user.deactivated"
+    USER_REACTIVATED = "user.reactivated"
+    LINK_ISSUED = "link.issued"
+    PASSWORD_RESET = "password.reset"
+    TEAM_ADDED = "team.added"
+    TEAM_REMOVED = "team.removed"
+    STAND_IN_NAMED = "stand_in.named"
+    STAND_IN_REVOKED = "stand_in.revoked"
+    APPROVAL_UNCOUNTED = "approval.uncounted"
+    IDENTITY_LINKED = "identity.linked"
+    IDENTITY_UNLINKED = "identity.unlinked"
+    SIGN_IN_REFUSED = "sign_in.refused"
 
 
 class Head(models.Model):
@@ -120,3 +137,17 @@ class Mark(models.Model):
 
     def __str__(self) -> str:
         return f"verified up to {self.seq}"
+
+
+class Keys(models.Model):
+    """The one row that says which keys every host must have. Neither can be worked out from it."""
+
+    secret_fingerprint = models.CharField(max_length=64)
+    public_key = models.CharField(max_length=64)
+
+    class Meta:
+        verbose_name_plural = "keys"
+        constraints = [models.CheckConstraint(condition=models.Q(id=1), name="one_set_of_keys")]
+
+    def __str__(self) -> str:
+        return self.public_key

@@ -40,6 +40,8 @@ SENTENCES: dict[str | tuple[str, str], str] = {
     Action.CALL_FINISHED: "{tool} ended as {outcome}.",
     Action.CALL_ALLOWED: "{tool} was allowed without review by {rules}.",
     Action.CALL_BLOCKED: "{tool} was blocked by {rules}.",
+    Action.PAUSED: "{who} paused {agent}{ending_in_reason}",
+    Action.RESUMED: "{who} resumed {agent}.",
     Action.RULE_ADDED: "{who} added {rules}.",
     Action.RULE_CHANGED: "{who} changed {rules}.",
     Action.RULE_REMOVED: "{who} removed {rules}.",
@@ -49,12 +51,32 @@ SENTENCES: dict[str | tuple[str, str], str] = {
     (Action.AUDIT_EXPORTED, "csv"): "{who} exported audit entries as CSV.",
     (Action.AUDIT_EXPORTED, "evidence"): "{who} exported the evidence for a request.",
     Action.CHECKPOINT_SIGNED: "{who} took a signed checkpoint.",
+    Action.KEYS_CHANGED: "{who} changed the keys of this installation.",
     Action.USER_ADDED: "{who} added {user}, {roles_and_teams}.",
     (Action.USER_SIGNED_IN, "link"): "{who} signed in with a one-time link.",
+    (Action.USER_SIGNED_IN, "sso"): "{who} signed in with single sign-on.",
     Action.USER_SIGNED_IN: "{who} signed in.",
     Action.USER_SIGNED_OUT: "{who} signed out.",
     Action.PASSWORD_CHANGED: "{who} changed the password of {user}.",
     Action.TOKEN_ISSUED: "{who} made the API token {token} for {user}.",
+    Action.TOKEN_REVOKED: "{who} revoked the API token {token} of {user}.",
+    Action.USER_CHANGED: "{who} changed {user}: {account_changes}.",
+    Action.USER_DEACTIVATED: "{who} deactivated {user}{ending_in_reason}",
+    Action.USER_REACTIVATED: "{who} reactivated {user}.",
+    (Action.LINK_ISSUED, "invitation"): "{who} made an invitation link for {user}.",
+    (Action.LINK_ISSUED, "reset"): "{who} made a password reset link for {user}.",
+    (Action.LINK_ISSUED, "forgotten"): "Someone asked for a password reset link to be mailed to {user}.",
+    (Action.PASSWORD_RESET, "invitation"): "{who} accepted an invitation, and chose a password.",
+    (Action.PASSWORD_RESET, "reset"): "{who} chose a new password, with a link that an admin made.",
+    (Action.PASSWORD_RESET, "forgotten"): "{who} chose a new password, with a link that was mailed to them.",
+    Action.TEAM_ADDED: "{who} added the team {team}.",
+    Action.TEAM_REMOVED: "{who} removed the team {team}.",
+    Action.STAND_IN_NAMED: "{who} named {deputy} to stand in for {user} {period}.",
+    Action.STAND_IN_REVOKED: "{who} revoked {deputy} as the stand-in for {user}.",
+    Action.APPROVAL_UNCOUNTED: "The approval of {tool} by {user} no longer counts{ending_in_reason}",
+    Action.IDENTITY_LINKED: "{who} was linked to single sign-on, by the verified email {email}.",
+    Action.IDENTITY_UNLINKED: "{who} unlinked {user} from single sign-on.",
+    Action.SIGN_IN_REFUSED: "Single sign-on as {person} was refused{ending_in_reason}",
 }
 VARIES_BY: dict[str, str] = {
     Action.RUN_FINISHED: "status",
@@ -63,6 +85,8 @@ VARIES_BY: dict[str, str] = {
     Action.CALL_FINISHED: "outcome",
     Action.AUDIT_EXPORTED: "form",
     Action.USER_SIGNED_IN: "method",
+    Action.LINK_ISSUED: "purpose",
+    Action.PASSWORD_RESET: "purpose",
 }
 FALLBACK = "{who} recorded {action} on {subject}."
 GIST = ("summary", "task", "result", "error", "answer", "arguments")
@@ -98,6 +122,20 @@ def _roles_and_teams(entry: Entry) -> SafeString:
     return format_html("{}{}", held, format_html(" in {}", listed(map(visible, teams))) if teams else "")
 
 
+def _account_changes(entry: Entry) -> SafeString:
+    old, new = entry.data["old"], entry.data["new"]
+    found = [
+        format_html("{} the {} {}", verb, noun, visible(each))
+        for key, noun in (("roles", "role"), ("teams", "team"))
+        for verb, held, lacking in (("added", new, old), ("removed", old, new))
+        for each in held[key]
+        if each not in lacking[key]
+    ]
+    if old["email"] != new["email"]:
+        found.append(format_html("set the email to {}", quoted(new["email"]) if new["email"] else "none"))
+    return listed(found)
+
+
 def _rules(entry: Entry) -> SafeString:
     names = [quoted(rule["name"]) for rule in entry.data["rules"]]
     return format_html("the rule{} {}", "s" if len(names) > 1 else "", listed(names))
@@ -116,6 +154,9 @@ PHRASES: dict[str, Callable[[Entry], str]] = {
     "user": lambda entry: name(entry.data["user"]),
     "teams": lambda entry: listed(map(visible, entry.data["teams"])),
     "approvers": lambda entry: listed(map(name, entry.data["approvers"])),
+    "deputy": lambda entry: name(entry.data["deputy"]),
+    "period": lambda entry: entry.data["period"],
+    "account_changes": _account_changes,
     "rules": _rules,
     "roles_and_teams": _roles_and_teams,
     "changes": lambda entry: wording.changes(entry.data),

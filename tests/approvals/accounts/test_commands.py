@@ -25,7 +25,7 @@ def test_adduser_makes_the_account_and_its_teams_on_record(sayso):
     assert Team.objects.get().members.count() == 2
     entry = Entry.objects.first()
     assert (entry.action, entry.via) == (Action.USER_ADDED, "terminal")
-    assert entry.data == {"user": "one", "roles": ["reviewer", "operator"], "teams": ["Finance"]}
+    assert entry.data == {"user": "one", "roles": ["reviewer", "operator"], "teams": ["Finance"], "email": ""}
 
 
 def test_a_token_is_printed_last_and_stored_only_as_a_hash(sayso, client):

@@ -1,0 +1,40 @@
+"""Every change to an account. Each runs under the audit lock, so two admins never act on the same stale state."""
+
+from approvals.accounts.actions.adding import add_user, invite, sample_user, set_up
+from approvals.accounts.actions.changing import change_user, deactivate, reactivate
+from approvals.accounts.actions.identities import sign_in_by_identity, unlink_identity
+from approvals.accounts.actions.links import LINK_LIFETIME, PasswordLink, find_link, issue_link
+from approvals.accounts.actions.passwords import change_password, forgot_password, password_link, reset_password
+from approvals.accounts.actions.sessions import sign_in, sign_in_by_link, sign_out
+from approvals.accounts.actions.stand_ins import name_stand_in, revoke_stand_in
+from approvals.accounts.actions.teams import add_team, remove_team
+from approvals.accounts.actions.tokens import issue_token, revoke_token
+
+__all__ = [
+    "LINK_LIFETIME",
+    "PasswordLink",
+    "add_team",
+    "add_user",
+    "change_password",
+    "change_user",
+    "deactivate",
+    "find_link",
+    "forgot_password",
+    "invite",
+    "issue_link",
+    "issue_token",
+    "name_stand_in",
+    "password_link",
+    "reactivate",
+    "remove_team",
+    "reset_password",
+    "revoke_stand_in",
+    "revoke_token",
+    "sample_user",
+    "set_up",
+    "sign_in",
+    "sign_in_by_identity",
+    "sign_in_by_link",
+    "sign_out",
+    "unlink_identity",
+]
