@@ -1,7 +1,9 @@
 import os
+import uuid
 from typing import Any
 
 from celery import Celery, bootsteps, signals
+from celery.concurrency.thread import TaskPool
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hitl_project.settings")
 
@@ -16,9 +18,15 @@ class Sweeping(bootsteps.StartStopStep):
     requires = ("celery.worker.components:Pool",)
 
     def start(self, parent: Any) -> None:
+        from agents.engine import waking
         from agents.engine.sweeper import Sweeper
+        from agents.tasks import advance
 
-        self.sweeper = Sweeper(parent.concurrency)
+        def into_own_pool(run_id: uuid.UUID) -> None:
+            """Past the broker, so that runs go on while Redis is away, or has stopped delivering."""
+            parent.pool.apply_async(advance.apply, [[str(run_id)]], callback=lambda result: None)
+
+        self.sweeper = Sweeper(parent.concurrency, into_own_pool if isinstance(parent.pool, TaskPool) else waking.wake)
         self.sweeper.start()
 
     def stop(self, parent: Any) -> None:
@@ -28,7 +36,30 @@ class Sweeping(bootsteps.StartStopStep):
     terminate = stop
 
 
-app.steps["worker"].add(Sweeping)
+class Notifying(bootsteps.StartStopStep):
+    """Gives every worker its courier, which takes none of the pool's slots."""
+
+    def start(self, parent: Any) -> None:
+        from approvals.notifications.courier import Courier
+
+        self.courier = Courier()
+        self.courier.start()
+
+    def stop(self, parent: Any) -> None:
+        if hasattr(self, "courier"):
+            self.courier.stop()
+
+    terminate = stop
+
+
+app.steps["worker"].update([Sweeping, Notifying])
+
+
+@signals.worker_init.connect
+def check_keys(**_: Any) -> None:
+    from hitl_project.startup import stop_unless_keys_are_shared
+
+    stop_unless_keys_are_shared()
 
 
 @signals.worker_shutting_down.connect

@@ -22,6 +22,7 @@ SAYSO_REDIS_URL = environment.redis_url()
 
 DEBUG = False
 SECRET_KEY = environment.key("SAYSO_SECRET_KEY", SAYSO_DATA_DIR / "secret.key")
+SAYSO_SIGNING_KEY = environment.signing_key(SAYSO_DATA_DIR)
 ALLOWED_HOSTS = [environment.host_of(SAYSO_URL), *environment.LOOPBACK]
 CSRF_TRUSTED_ORIGINS = environment.origins(SAYSO_URL)
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SAYSO_URL.startswith("https:")
@@ -47,9 +48,11 @@ INSTALLED_APPS = [
     "approvals",
     "approvals.accounts",
     "approvals.audit",
+    "approvals.notifications",
     "approvals.policy",
     "allauth",
     "allauth.account",
+    "allauth.socialaccount",
     "django_filters",
     "django_htmx",
     "django.contrib.auth",
@@ -99,7 +102,7 @@ TIME_ZONE = "UTC"
 
 DATABASES = {"default": environment.database(setting("SAYSO_DATABASE_URL"), SAYSO_DATA_DIR)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-# Only sign-in throttling uses the cache. In the database it is shared by all hosts, and outlives Redis.
+# Only signing in uses the cache. In the database it is shared by all hosts, and outlives Redis.
 CACHES = {
     "default": {
         "BACKEND": "django.core.cache.backends.db.DatabaseCache",
@@ -126,7 +129,9 @@ ACCOUNT_LOGOUT_REDIRECT_URL = LOGIN_URL
 ACCOUNT_SESSION_REMEMBER = True
 # Behind a proxy everyone has one address, so its limit is loose and brief. The name's limit comes first: tries that it
 # refuses do not count against the address.
-ACCOUNT_RATE_LIMITS = {"login": None, "login_failed": "10/5m/key,100/m/ip"}
+ACCOUNT_RATE_LIMITS = {"login": None, "login_failed": "10/5m/key,100/m/ip", "reset_password": "3/h/key,20/m/ip"}
+SAYSO_OIDC = environment.oidc()
+SOCIALACCOUNT_ADAPTER = "approvals.accounts.sso.Adapter"
 
 EMAIL_URL = setting("EMAIL_URL")
 globals().update(environment.mail_server(EMAIL_URL))

@@ -13,6 +13,8 @@ from approvals.accounts.actor import SYSTEM, Actor
 from approvals.audit import chain
 from approvals.audit.models import Action
 from approvals.models import Outcome, Request
+from approvals.notifications import outbox
+from approvals.notifications.facts import FinishedRun
 from approvals.text import excerpt, storable
 
 MAX_LISTED = 20
@@ -49,3 +51,5 @@ def end(run: Run, status: RunStatus, unwritten: Sequence[Entry] = (), *, answer:
         journal=events.digest(journal),
         **details,
     )
+    path = run.get_absolute_url()
+    outbox.run_finished(FinishedRun(run.pk, run.agent, status, path, run.started_at, run.finished_at, run.starters))

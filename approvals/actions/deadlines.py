@@ -8,6 +8,7 @@ from approvals.actions.transitions import audit, close
 from approvals.audit.chain import audited
 from approvals.audit.models import Action
 from approvals.models import Request, Status
+from approvals.notifications import outbox
 from approvals.quorum import Quorum
 
 BATCH = 100
@@ -40,3 +41,4 @@ def _escalate(request: Request) -> None:
     request.save(update_fields=["escalates_at"])
     eligible = [user.username for user in Quorum(request).eligible()]
     audit(Action.REQUEST_ESCALATED, SYSTEM, request, teams=teams, eligible=eligible)
+    outbox.request_escalated(request)

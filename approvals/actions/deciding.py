@@ -12,6 +12,7 @@ from approvals.audit.chain import audited
 from approvals.audit.models import Action
 from approvals.errors import Conflict, Invalid, Refusal, RequestClosed, StaleDigest, check_text
 from approvals.models import CHOICES, Choice, Decision, Request, Status
+from approvals.notifications import outbox
 from approvals.policy.models import Effect
 from approvals.policy.verdicts import Facts, judge
 from approvals.quorum import Capacity, Quorum
@@ -119,7 +120,9 @@ def _edit(request: Request, decision: Decision, edited: Prepared) -> dict[str, A
         raise Invalid(f"The rule {verdict.names} blocks those values. Change them, or deny the request.")
     decision.old_arguments, decision.new_arguments = request.arguments, edited.arguments
     request.revision += 1
+    former_demands = request.demands
     present(request, edited, verdict.demands)
+    outbox.request_edited(request, former_demands)
     return {"old_arguments": decision.old_arguments, **shown(request)}
 
 

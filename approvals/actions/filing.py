@@ -11,7 +11,8 @@ from approvals.audit import chain
 from approvals.audit.chain import audited
 from approvals.audit.models import Action
 from approvals.errors import Conflict
-from approvals.models import Kind, Outcome, Request, Status
+from approvals.models import Choice, Kind, Outcome, Request, Status
+from approvals.notifications import outbox
 from approvals.policy.demands import Demand
 from approvals.policy.models import Effect
 from approvals.policy.verdicts import Verdict
@@ -20,6 +21,7 @@ from approvals.sources import Prepared, Setting
 from approvals.text import excerpt, storable
 
 MAX_RESULT = 4000
+FINDINGS: dict[str | None, Outcome] = {Choice.MARK_DONE: Outcome.EXECUTED, Choice.MARK_FAILED: Outcome.FAILED}
 SETTING = ("agent", "path", "task", "plan_step", "statement", "program", "rationale", "context", "starters")
 
 
@@ -35,6 +37,7 @@ def open_request(
     present(request, call, demands)
     where = {field: getattr(request, field) for field in SETTING}
     audit(Action.REQUEST_OPENED, SYSTEM, request, kind=kind, cause=request.cause, **where, **shown(request))
+    outbox.request_opened(request)
     return request
 
 
@@ -63,6 +66,16 @@ def record_outcome(request: Request, outcome: Outcome, result: str, *, by: Actor
     request.outcome, request.result = outcome, storable(excerpt(result, MAX_RESULT))
     request.save(update_fields=["outcome", "result"])
     audit(Action.CALL_FINISHED, by, request, outcome=outcome, result=request.result)
+
+
+@audited()
+def record_finding(recovery: Request, choice: str | None) -> None:
+    """What an operator found out is the outcome of the approval that the call ran under, too."""
+    recovery.outcome = FINDINGS.get(choice, Outcome.UNKNOWN)
+    recovery.save(update_fields=["outcome"])
+    approval = Request.objects.filter(call_id=recovery.call_id, claimed_at__isnull=False).last()
+    if approval and choice in FINDINGS:
+        record_outcome(approval, recovery.outcome, "As an operator confirmed after an interruption.")
 
 
 @audited()

@@ -13,6 +13,7 @@ from approvals.audit import chain
 from approvals.audit.hashing import timestamp
 from approvals.audit.models import Action
 from approvals.models import Outcome, Request, Route, Status
+from approvals.notifications import outbox
 from approvals.policy.demands import Demand
 from approvals.quorum import Quorum
 from approvals.sources import Prepared
@@ -47,6 +48,7 @@ def close(request: Request, status: Status, reason: str = "", outcome: Outcome |
     request.closing_reason = reason
     request.outcome = outcome or OUTCOMES.get(status, request.outcome)
     request.save(update_fields=["status", "closed_at", "closing_reason", "outcome"])
+    outbox.request_closed(request)
     sources.registered[request.source].closed(request)
 
 

@@ -1,0 +1,1 @@
+"""The ways out. Each has a `send`, which raises Undelivered with words that hold no secret."""

@@ -1,0 +1,14 @@
+import ssl
+
+
+class Undelivered(Exception):
+    """The message is for the delivery log. Libraries' errors quote addresses, so it never repeats one of them."""
+
+    @classmethod
+    def unreachable(cls, error: object) -> "Undelivered":
+        if isinstance(error, TimeoutError):
+            return cls("The receiver did not answer in time.")
+        if isinstance(error, ssl.SSLError):
+            return cls("The secure connection failed. Check the receiver's certificate.")
+        reason = error.strerror if isinstance(error, OSError) else None
+        return cls(f"The receiver could not be reached: {reason or 'the connection broke'}.")

@@ -1,0 +1,59 @@
+import hashlib
+import smtplib
+from collections.abc import Sequence
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.mail import EmailMessage
+from django.core.validators import validate_email
+from django.urls import reverse
+
+from approvals.errors import Invalid
+from approvals.notifications import wording
+from approvals.notifications.channels.failures import Undelivered
+from approvals.notifications.models import Delivery
+
+NOT_SET_UP = "Mail is not set up. Set EMAIL_URL on the server, and restart it."
+
+
+def check(address: str) -> str:
+    """Returns what may be shown of it."""
+    try:
+        validate_email(address)
+    except ValidationError:
+        raise Invalid.field("address", "Write one email address, like finance@example.com.") from None
+    return address
+
+
+def send(address: str, deliveries: Sequence[Delivery]) -> None:
+    if not settings.EMAIL_URL:
+        raise Undelivered(NOT_SET_UP)
+    try:
+        _letter(address, deliveries).send()
+    except smtplib.SMTPRecipientsRefused as refusal:
+        code, _ = next(iter(refusal.recipients.values()))
+        raise Undelivered(f"The mail server refused the address, with code {code}.") from None
+    except smtplib.SMTPAuthenticationError:
+        raise Undelivered("The mail server refused the name and password in EMAIL_URL.") from None
+    except smtplib.SMTPResponseException as refusal:
+        raise Undelivered(f"The mail server refused the message, with code {refusal.smtp_code}.") from None
+    except OSError as error:
+        raise Undelivered.unreachable(error) from None
+
+
+def _letter(address: str, deliveries: Sequence[Delivery]) -> EmailMessage:
+    message = wording.compose(deliveries, most=50)
+    footer = "" if deliveries[0].destination else f"\n\n-- \nChoose your emails: {_choices()}"
+    headers = {"Message-ID": _message_id(deliveries), "Auto-Submitted": "auto-generated"}
+    return EmailMessage(f"[Sayso] {message.subject}", f"{message.body}{footer}\n", to=[address], headers=headers)
+
+
+def _message_id(deliveries: Sequence[Delivery]) -> str:
+    """A repeat has the same one, so that mailboxes can drop it. A digest that has grown since has another."""
+    name = hashlib.sha256(b"".join(each.message_id.bytes for each in deliveries)).hexdigest()[:32]
+    return f"<{name}@{urlsplit(settings.SAYSO_URL).hostname}>"
+
+
+def _choices() -> str:
+    return f"{settings.SAYSO_URL}{reverse('notifications')}"

@@ -1,0 +1,48 @@
+"""All that may leave the server. Summaries, tasks, answers and errors can quote arguments, so none is here."""
+
+import uuid
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from django.urls import reverse
+
+from approvals.audit.hashing import timestamp
+from approvals.models import Request
+
+
+@dataclass(frozen=True)
+class FinishedRun:
+    id: uuid.UUID
+    agent: str
+    status: str
+    path: str
+    started_at: datetime
+    finished_at: datetime | None
+    starters: list[str]
+
+
+def of_request(request: Request) -> dict[str, Any]:
+    return {
+        "id": str(request.pk),
+        "path": request.get_absolute_url(),
+        "kind": request.kind,
+        "status": request.status,
+        "tool": request.tool,
+        "agent": request.agent,
+        "run": str(request.run_id) if request.run_id else None,
+        **_times(opened_at=request.opened_at, expires_at=request.expires_at, closed_at=request.closed_at),
+    }
+
+
+def of_run(run: FinishedRun) -> dict[str, Any]:
+    times = _times(started_at=run.started_at, finished_at=run.finished_at)
+    return {"id": str(run.id), "path": run.path, "status": run.status, "agent": run.agent, **times}
+
+
+def of_test() -> dict[str, Any]:
+    return {"path": reverse("notifications")}
+
+
+def _times(**moments: datetime | None) -> dict[str, str | None]:
+    return {name: timestamp(moment) if moment else None for name, moment in moments.items()}

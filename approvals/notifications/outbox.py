@@ -1,0 +1,86 @@
+"""What actions call, inside their own transactions. It writes rows and touches no network."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from approvals.models import Request
+from approvals.notifications import facts
+from approvals.notifications.audience import Audience, Receiver
+from approvals.notifications.models import Delivery, Event, Reminder
+from approvals.policy.demands import Demand
+
+logger = logging.getLogger(__name__)
+
+GATHER = timedelta(seconds=5)
+"""How long a message waits for others to join it."""
+LONGEST_NOTICE = timedelta(days=1)
+
+
+@contextmanager
+def _harmless() -> Iterator[None]:
+    """A fault here loses the notification alone. The savepoint keeps the caller's transaction usable."""
+    try:
+        with transaction.atomic():
+            yield
+    except Exception:
+        logger.exception("A notification could not be put in the outbox.")
+
+
+@_harmless()
+def request_opened(request: Request) -> None:
+    audience = Audience()
+    tell_of(request, Event.OPENED, audience.deciders(request) + audience.webhooks(Event.OPENED))
+    _plan_reminder(request, audience)
+
+
+@_harmless()
+def request_edited(request: Request, former_demands: Sequence[Demand]) -> None:
+    audience = Audience()
+    told = set(audience.deciders(request, former_demands))
+    tell_of(request, Event.REROUTED, [each for each in audience.deciders(request) if each not in told])
+    _plan_reminder(request, audience)
+
+
+@_harmless()
+def request_escalated(request: Request) -> None:
+    tell_of(request, Event.ESCALATED, Audience().deciders(request))
+
+
+@_harmless()
+def request_closed(request: Request) -> None:
+    tell_of(request, Event.CLOSED, Audience().webhooks(Event.CLOSED))
+
+
+@_harmless()
+def run_finished(run: facts.FinishedRun) -> None:
+    audience = Audience()
+    post(Event.RUN_FINISHED, facts.of_run(run), audience.starters(run.starters) + audience.webhooks(Event.RUN_FINISHED))
+
+
+def tell_of(request: Request, event: Event, receivers: list[Receiver]) -> None:
+    if receivers:
+        post(event, facts.of_request(request), receivers, request)
+
+
+def post(event: Event, told: dict[str, Any], receivers: list[Receiver], request: Request | None = None) -> None:
+    deliveries = []
+    for to in receivers:
+        address = {"channel": to.channel, "receiver": to.key, "destination": to.destination, "person": to.person}
+        delivery = Delivery(event=event, facts=told, request=request, **address)
+        delivery.next_try_at = timezone.now() + (timedelta() if delivery.travels_alone else GATHER)
+        deliveries.append(delivery)
+    Delivery.objects.bulk_create(deliveries)
+
+
+def _plan_reminder(request: Request, audience: Audience) -> None:
+    """For when a quarter of the time is left. An edit can bring it forward, but never brings a second one."""
+    if request.expires_at and audience.has_people:
+        due_at = request.expires_at - min((request.expires_at - timezone.now()) / 4, LONGEST_NOTICE)
+        Reminder.objects.get_or_create(request=request, defaults={"due_at": due_at})
+        Reminder.objects.filter(request=request, due_at__gt=due_at).update(due_at=due_at)

@@ -1,0 +1,34 @@
+"""What falls due with time alone."""
+
+from datetime import timedelta
+
+from django.utils import timezone
+
+from approvals.models import Request, Status
+from approvals.notifications import outbox
+from approvals.notifications.audience import Audience
+from approvals.notifications.models import Delivery, Event, Reminder, State
+from approvals.transactions import writing
+
+BATCH = 500
+KEEP = timedelta(days=30)
+
+
+def remind() -> None:
+    due = Reminder.objects.filter(due_at__lte=timezone.now())
+    for request_id in list(due.values_list("pk", flat=True)[:BATCH]):
+        with writing():
+            # Every worker finds it due. The one whose update counts gives it.
+            if due.filter(pk=request_id).update(due_at=None):
+                for request in Request.objects.pending().filter(pk=request_id):
+                    outbox.tell_of(request, Event.EXPIRING, Audience().deciders(request))
+
+
+def prune() -> None:
+    """Failed deliveries stay until someone retries them or removes their destination."""
+    old = Delivery.objects.filter(state__in=[State.DELIVERED, State.SKIPPED], finished_at__lt=timezone.now() - KEEP)
+    needless = Reminder.objects.exclude(request__status=Status.PENDING)
+    for rows in (old, needless):
+        while batch := list(rows.order_by().values_list("pk", flat=True)[:BATCH]):
+            with writing():
+                rows.filter(pk__in=batch).delete()

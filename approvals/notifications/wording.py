@@ -1,0 +1,69 @@
+"""What an email or a chat message says."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.conf import settings
+from django.template.defaultfilters import pluralize
+from django.utils.text import Truncator
+
+from approvals.models import Kind
+from approvals.notifications.models import Delivery, Event
+
+NEEDS: dict[str, str] = {
+    Kind.APPROVAL: "{agent} asks for approval of {tool}",
+    Kind.QUESTION: "{agent} has a question",
+    Kind.RECOVERY: "{agent} was interrupted in {tool}, and needs an operator",
+}
+HEADLINES: dict[str, str] = {
+    Event.OPENED: "{need}",
+    Event.REROUTED: "After an edit: {need}",
+    Event.ESCALATED: "Escalated: {need}",
+    Event.EXPIRING: "Expires soon: {need}",
+    Event.RUN_FINISHED: "Your run of {agent} {ending}",
+    Event.TEST: "A test from Sayso",
+}
+
+
+@dataclass(frozen=True)
+class Message:
+    subject: str
+    body: str
+
+
+def compose(deliveries: Sequence[Delivery], *, most: int) -> Message:
+    """One message for all of them, which lists `most` and counts the rest."""
+    # Of several events of one request, the last says all that there is to say.
+    news = list({each.link: each for each in deliveries}.values())
+    parts = [_paragraph(each) for each in news[:most]]
+    if len(news) > most:
+        parts.append(f"And {len(news) - most:,} more.\n{settings.SAYSO_URL}/")
+    return Message(_headline(news[0]) if len(news) == 1 else _tally(news), "\n\n".join(parts))
+
+
+def _tally(news: Sequence[Delivery]) -> str:
+    requests = sum(each.event != Event.RUN_FINISHED for each in news)
+    runs = len(news) - requests
+    waiting = f"{requests:,} {pluralize(requests, 'request waits,requests wait')} for a decision" if requests else ""
+    ended = f"{runs:,} of your runs ended" if runs else ""
+    return ", and ".join(filter(None, [waiting, ended]))
+
+
+def _paragraph(delivery: Delivery) -> str:
+    expires_at = delivery.request and delivery.request.expires_at
+    deadline = f" It expires on {expires_at:%Y-%m-%d at %H:%M} UTC." if expires_at else ""
+    return f"{_headline(delivery)}.{deadline}\n{delivery.link}"
+
+
+def _headline(delivery: Delivery) -> str:
+    told = delivery.facts
+    names = {name: _plain(told.get(name, "")) for name in ("agent", "tool")}
+    need = NEEDS.get(told.get("kind"), "").format(**names)
+    ending = "was cancelled" if told.get("status") == "cancelled" else told.get("status")
+    return HEADLINES[delivery.event].format(need=need, ending=ending, **names)
+
+
+def _plain(name: str) -> str:
+    """An outside agent chooses its own names. Each chat has other markup and mentions, so none of it gets through."""
+    return Truncator(re.sub(r"[^\w.-]+", " ", name).strip()).chars(64)
