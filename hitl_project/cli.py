@@ -4,10 +4,11 @@ import os
 import sys
 
 import django
+from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 
-from hitl_project.management.commands import doctor
+from hitl_project.management.commands import audit, doctor
 
 
 def main() -> None:
@@ -15,6 +16,9 @@ def main() -> None:
     arguments = ["sayso", *sys.argv[1:]]
     if arguments[1:2] == ["doctor"]:  # it must also work where Django cannot start
         doctor.Command().run_from_argv(arguments)
+    elif arguments[1:2] == ["audit"] and audit.Command().verifies_a_file(arguments[2:]):
+        settings.configure()  # ours would make a data folder and keys on an auditor's computer
+        audit.Command().run_from_argv(arguments)
     else:
         _start()
         execute_from_command_line(arguments)

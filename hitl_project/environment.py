@@ -64,6 +64,20 @@ def key(name: str, path: Path) -> str:
     return path.read_text().strip()
 
 
+def signing_key(folder: Path) -> str:
+    text = key("SAYSO_SIGNING_KEY", folder / "signing.key")
+    if len(text) < 16:  # guesses can be tried against the public key
+        raise ImproperlyConfigured("SAYSO_SIGNING_KEY is too short. Use long random text: `openssl rand -hex 32`.")
+    return text
+
+
+def existing_signing_key() -> str:
+    """Empty if there is none. Unlike reading the settings, this makes no folder and no key."""
+    load_dotenv(Path.cwd() / ".env")
+    path = Path(setting("SAYSO_DATA_DIR", "data")).expanduser() / "signing.key"
+    return setting("SAYSO_SIGNING_KEY") or (path.read_text().strip() if path.exists() else "")
+
+
 def lease_seconds() -> float:
     text = setting("SAYSO_LEASE_SECONDS", "15")
     try:
@@ -143,6 +157,20 @@ def mail_sender() -> str:
     if not re.fullmatch(r"[^<>@,:;\r\n]*<[^\s<>@]+@[^\s<>@]+>|[^\s<>@,]+@[^\s<>@,]+", sender):
         raise ImproperlyConfigured(f"EMAIL_FROM must be like Sayso <sayso@example.com>, not {sender!r}.")
     return sender
+
+
+def oidc() -> dict[str, str]:
+    """The identity provider, or nothing if none of its settings is set."""
+    given = {name: setting(f"SAYSO_OIDC_{name.upper()}") for name in ("issuer", "client_id", "client_secret")}
+    if not any(given.values()) and not setting("SAYSO_OIDC_NAME"):
+        return {}
+    if missing := [f"SAYSO_OIDC_{name.upper()}" for name, value in given.items() if not value]:
+        raise ImproperlyConfigured(f"Single sign-on also needs {' and '.join(missing)}. Or unset every SAYSO_OIDC_*.")
+    # The ID token is believed because it comes straight from the provider, so that connection must be TLS.
+    secure = r"https://[^\s/?#@]+|http://(127\.0\.0\.1|localhost|\[::1\])(:\d+)?"
+    if not re.fullmatch(rf"({secure})(/[^\s?#]*)?", given["issuer"]) or "/.well-known/" in given["issuer"]:
+        raise ImproperlyConfigured("SAYSO_OIDC_ISSUER must be like https://id.example.com, without /.well-known/.")
+    return given | {"name": setting("SAYSO_OIDC_NAME", "single sign-on")}
 
 
 def redis_url() -> str:

@@ -6,7 +6,8 @@ from datetime import datetime
 from django.utils import timezone
 
 from approvals.audit.models import Entry, Mark
-from approvals.audit.verification import Position, Result, verify
+from approvals.audit.positions import Position
+from approvals.audit.verification import Result, verify
 from approvals.transactions import writing
 
 ON_EACH_LOAD = 500

@@ -11,6 +11,7 @@ from django.utils import timezone
 from approvals import canonical, live
 from approvals.accounts.actor import Actor
 from approvals.audit.models import Action, Entry, Head
+from approvals.audit.positions import Position
 from approvals.transactions import writing
 
 _head_is_locked = ContextVar("head_is_locked", default=False)
@@ -58,6 +59,10 @@ def record(action: Action, by: Actor, subject: str, /, **details: Any) -> Entry:
     Head.objects.update(seq=entry.seq, hash=entry.hash)
     live.announce()
     return entry
+
+
+def head() -> Position:
+    return Position(*Head.objects.values_list("seq", "hash").get())
 
 
 def last_seq() -> int:

@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from approvals.audit.models import Action, Entry
-from approvals.audit.verification import START, Fault, Position, fault_in
+from approvals.audit.positions import START, Fault, Position
+from approvals.audit.verification import fault_in
 from approvals.display.values import label
 
 MAX_RELATED = 100

@@ -1,31 +1,17 @@
 """Checking the chain, a batch at a time, so that memory does not grow with its length."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from django.db.models import Max, Min
 
-from approvals.audit import hashing
 from approvals.audit.models import Entry, Head
+from approvals.audit.positions import START, Fault, Position
 
 BATCH = 250
-
-
-@dataclass(frozen=True)
-class Position:
-    """An entry's number and hash. Together they vouch for everything before it."""
-
-    seq: int = 0
-    hash: str = hashing.GENESIS
-
-
-@dataclass(frozen=True)
-class Fault:
-    seq: int
-    problem: str
-
-    def __str__(self) -> str:
-        return f"Entry {self.seq:,} {self.problem}."
+Check = Callable[[Entry], Fault | None]
+registered: list[Check] = []
+"""Checks of what entries vouch for outside this app, such as a run's journal. Too slow for every page load."""
 
 
 @dataclass(frozen=True)
@@ -36,10 +22,7 @@ class Result:
     fault: Fault | None = None
 
 
-START = Position()
-
-
-def verify(after: Position = START, *, limit: int | None = None) -> Result:
+def verify(after: Position = START, *, limit: int | None = None, also: Sequence[Check] = ()) -> Result:
     """Check the entries that follow `after`, up to the first bad one. It takes no lock, so work goes on meanwhile."""
     # The head is read last. It commits with its entry, so in an honest chain it is never behind what was read before.
     lowest = Entry.objects.aggregate(seq=Min("seq"))["seq"]
@@ -51,12 +34,19 @@ def verify(after: Position = START, *, limit: int | None = None) -> Result:
     end = head.seq if limit is None else min(head.seq, after.seq + limit)
     reached = after
     for entry in _entries(after.seq, end):
-        if fault := fault_in(entry, reached):
+        if fault := fault_in(entry, reached) or next(filter(None, (check(entry) for check in also)), None):
             return Result(reached, head.seq, fault)
         reached = Position(entry.seq, entry.hash)
     if reached.seq < end:
         return Result(reached, head.seq, Fault(reached.seq + 1, "is missing"))
     return Result(reached, head.seq, _fault_at_end(reached, head, highest) if end == head.seq else None)
+
+
+def position_at(seq: int) -> Position | None:
+    if seq == START.seq:
+        return START
+    found = Entry.objects.filter(seq=seq).values_list("hash", flat=True).first()
+    return Position(seq, found) if found else None
 
 
 def fault_in(entry: Entry, before: Position) -> Fault | None:

@@ -1,13 +1,15 @@
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
 from django.views.decorators.vary import vary_on_headers
 
-from approvals.audit import access, assurance, charts
+from approvals.audit import access, assurance, charts, keys
 from approvals.audit.filters import EntryFilter
+from approvals.audit.forms import CheckForm
 from approvals.audit.models import Entry
 from approvals.audit.overview import PERIODS, Overview
+from approvals.audit.positions import Unverified
 from approvals.audit.story import Story
 
 PAGE = 50
@@ -50,3 +52,15 @@ def verify(request: HttpRequest) -> HttpResponse:
     if not checked.result.fault:
         messages.success(request, f"No fault was found up to entry {checked.result.reached.seq:,}.")
     return redirect("audit")
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def evidence(request: HttpRequest) -> HttpResponse:
+    access.require_auditor(request.user)
+    form = CheckForm(request.POST, request.FILES) if request.method == "POST" else CheckForm()
+    context = {"form": form, "public_key": keys.public_key(), "replacements": keys.replacements()}
+    try:
+        context["report"] = form.check() if form.is_valid() else None
+    except Unverified as fault:
+        context["fault"] = fault
+    return render(request, "audit/evidence.html", context)

@@ -18,6 +18,7 @@ from approvals.accounts.models import Link
 from approvals.commands import SaysoCommand
 from hitl_project import demo, embedded, environment
 from hitl_project.doctor.model_checks import unusable_models
+from hitl_project.startup import stop_unless_keys_are_shared
 
 
 class Command(SaysoCommand):
@@ -37,6 +38,7 @@ class Command(SaysoCommand):
             settings.CSRF_TRUSTED_ORIGINS = environment.origins(settings.SAYSO_URL)
         self.check_port(host, port)
         call_command("migrate", interactive=False, verbosity=0)
+        stop_unless_keys_are_shared()
         sample = demo.prepare() if options["demo"] else None
         connections.close_all()
 

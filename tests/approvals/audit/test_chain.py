@@ -1,4 +1,3 @@
-import re
 import threading
 import uuid
 from datetime import UTC, datetime
@@ -142,14 +141,6 @@ def test_checking_while_others_write_finds_one_sound_chain(write):
         faults.add(verify().fault)
     assert faults <= {None}
     assert verify().reached.seq == 40
-
-
-def test_the_verifier_in_the_docs_agrees_with_ours(auditor, write):
-    code = "\n".join(re.findall(r"```python\n(.*?)```", DOCS.read_text(), re.DOTALL))
-    exec(code, docs := {})
-    write(result='Zoë said "no"\n')
-    for entry in Entry.objects.values():
-        assert docs["entry_hash"](entry | {"at": hashing.timestamp(entry["at"])}) == entry["hash"]
 
 
 def test_the_docs_list_every_action():

@@ -1,0 +1,94 @@
+"""Taking evidence out, and checking it. Each export is on record before its first byte leaves."""
+
+import itertools
+import uuid
+from collections.abc import Iterator
+
+from django.http import QueryDict
+
+from approvals.accounts.access import require_admin
+from approvals.accounts.actor import Actor
+from approvals.audit import access, chain, exporting, formats, keys, proofs, reports, signing, spreadsheet, verification
+from approvals.audit.chain import audited
+from approvals.audit.evidence import Evidence
+from approvals.audit.filters import EntryFilter
+from approvals.audit.formats import Checkpoint
+from approvals.audit.models import Action, Entry
+from approvals.audit.positions import Unverified
+from approvals.audit.reports import Report
+from approvals.errors import Invalid
+from approvals.text import storable
+
+
+def export_log(*, by: Actor) -> Iterator[bytes]:
+    """It ends with the entry that records it."""
+    own = _record_export("log", by)
+    return exporting.chunks(Entry.objects.filter(seq__lte=own.seq), exporting.in_full)
+
+
+def export_csv(query: QueryDict, *, by: Actor) -> Iterator[bytes]:
+    access.require_exporter(by)
+    filters = EntryFilter(query, Entry.objects.all())
+    if not filters.is_valid():
+        raise Invalid("A filter cannot be read. Correct it on the audit page, and download again.")
+    used = {field.name: storable(field.data) for field in filters.form if field.data}
+    own = _record_export("csv", by, filters=used)
+    return spreadsheet.chunks(filters.qs.filter(seq__lt=own.seq))
+
+
+def export_evidence(request_id: uuid.UUID | str, checkpoint: Checkpoint | None = None, *, by: Actor) -> Iterator[bytes]:
+    """Given a checkpoint, it carries the links that lead to it."""
+    request, head = access.get_request(by, request_id), chain.head()
+    if checkpoint:
+        _require_in_database(checkpoint, head.seq)
+    evidence = Evidence(request, head, checkpoint.position if checkpoint else None)
+    statement = evidence.statement()
+    _record_export("evidence", by, request=str(request.pk))
+    return itertools.chain([statement], evidence.chunks())
+
+
+@audited()
+def sign_checkpoint(*, by: Actor) -> bytes:
+    """Of the head before its own entry, so that it also fits an export that was made just before it."""
+    by, head = access.require_exporter(by), chain.head()
+    signed = keys.sign("checkpoint", head)
+    chain.record(Action.CHECKPOINT_SIGNED, by, f"checkpoint:{head.seq}", **signed)
+    return formats.line(signed)
+
+
+def verify_database(checkpoint: Checkpoint | None, key: str) -> Report:
+    if checkpoint:
+        signing.require_signed(checkpoint, key)
+    result = verification.verify(also=verification.registered)
+    if checkpoint and (checkpoint.seq <= result.reached.seq or not result.fault):
+        _require_in_database(checkpoint, result.length)
+    if result.fault:
+        raise Unverified(str(result.fault))
+    if not result.length:
+        raise Unverified("The log is empty, so it shows nothing. Check SAYSO_DATA_DIR and SAYSO_DATABASE_URL.")
+    report = reports.of_log(result.length, checkpoint)
+    report.established.append("The columns that filters use, and the journals of ended runs, match their entries.")
+    return report
+
+
+@audited()
+def adopt_keys(*, by: Actor) -> list[str]:
+    """Make this host's keys the installation's. Returns the names of those that changed."""
+    require_admin(by, "change the keys")
+    old, new = keys.on_record(), keys.of_this_host()
+    if changed := keys.differing():
+        new.save()
+        public_keys = {"old_public_key": old.public_key, "public_key": new.public_key}
+        chain.record(Action.KEYS_CHANGED, by, keys.SUBJECT, changed=changed, **public_keys)
+    return changed
+
+
+@audited()
+def _record_export(form: str, by: Actor, **details: object) -> Entry:
+    by = access.require_exporter(by)
+    return chain.record(Action.AUDIT_EXPORTED, by, f"export:{chain.next_seq()}", form=form, **details)
+
+
+def _require_in_database(checkpoint: Checkpoint, length: int) -> None:
+    proofs.require_length(length, checkpoint)
+    proofs.require_agreement(verification.position_at(checkpoint.seq), checkpoint)

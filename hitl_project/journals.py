@@ -1,0 +1,16 @@
+"""The audit chain vouches for the journals of runs, of which it knows nothing. This joins the two."""
+
+from contextlib import suppress
+
+from agents.engine import events
+from approvals.audit.models import Action, Entry
+from approvals.audit.positions import Fault
+
+
+def fault_in_journal(entry: Entry) -> Fault | None:
+    if entry.action != Action.RUN_FINISHED or not entry.run_id:
+        return None
+    with suppress(ValueError):  # an event that is no longer JSON
+        if events.digest(events.read(entry.run_id)) == entry.data.get("journal"):
+            return None
+    return Fault(entry.seq, f"ended run {entry.run_id}, whose journal has been changed since")
