@@ -10,8 +10,10 @@ from agents import registry
 from agents.actions import start_run
 from agents.models import Run
 from approvals.accounts import actions
+from approvals.accounts.access import has_real_people
 from approvals.accounts.actor import Actor, Via
 from approvals.accounts.models import Link, Role, User
+from approvals.audit.chain import audited
 from approvals.models import Request
 
 SAMPLE_AGENT = "project_manager"
@@ -21,12 +23,19 @@ ACCOUNTS = {
     "demo-operator": ([Role.OPERATOR], []),
     "demo-admin": ([Role.ADMIN], []),
 }
+NO_DEMO = (
+    "There are no sample accounts here, because they would count as reviewers beside real people. "
+    "Sign in with your own account, or give the demo a SAYSO_DATA_DIR of its own."
+)
 
 
 def prepare() -> Run | None:
     """Starting again changes nothing: the sample run is started once."""
-    for name, (roles, teams) in ACCOUNTS.items():
-        actions.sample_user(name, roles, teams)
+    with audited():
+        if has_real_people():
+            return None
+        for name, (roles, teams) in ACCOUNTS.items():
+            actions.sample_user(name, roles, teams)
     agent = registry.registered.get(SAMPLE_AGENT)
     if not agent or not agent.samples:
         return None
@@ -37,7 +46,10 @@ def prepare() -> Run | None:
 
 def invitation(run: Run | None) -> str:
     """One-time sign-in links. The first opens on the sample run's request, so this waits a little for one."""
-    first, *others = (User.objects.get(username=name) for name in ACCOUNTS)
+    active = User.objects.filter(is_sample=True, is_active=True).in_bulk(ACCOUNTS, field_name="username")
+    if not active:
+        return NO_DEMO
+    first, *others = (active[name] for name in ACCOUNTS if name in active)
     request = _first_request(run) if run else None
     lines = [f"The sample run failed. {run.error}", ""] if run and run.error else []
     lines += [f"Open this link. It works once, and signs you in as {first}:", ""]

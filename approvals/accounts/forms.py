@@ -1,22 +1,29 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from allauth.account import forms as allauth_forms
 from django import forms
 
-from approvals.errors import Invalid
+from approvals.errors import Conflict, Invalid
 
 PASSWORD_HELP = "At least 10 characters, and not a common password."
 
 
-class SetUpForm(forms.Form):
-    username = forms.CharField(
-        label="Name",
-        help_text="You sign in with it, and the audit log shows it. It cannot be changed later.",
-        widget=forms.TextInput({"autocomplete": "username", "autocapitalize": "none", "autofocus": True}),
-    )
-    email = forms.EmailField(
-        label="Email (optional)", required=False, widget=forms.EmailInput({"autocomplete": "email"})
-    )
+class ActionForm(forms.Form):
+    @contextmanager
+    def showing_refusals(self) -> Iterator[None]:
+        """What the action refuses appears in the form, with all that was typed."""
+        try:
+            yield
+        except Invalid as refusal:
+            for field, message in refusal.fields.items():
+                self.add_error(field if field in self.fields else None, message)
+        except Conflict as refusal:
+            self.add_error(None, str(refusal))
+
+
+class NewPasswordForm(ActionForm):
     password = forms.CharField(
         strip=False, help_text=PASSWORD_HELP, widget=forms.PasswordInput({"autocomplete": "new-password"})
     )
@@ -29,9 +36,21 @@ class SetUpForm(forms.Form):
             raise forms.ValidationError("The two passwords differ. Type both again.")
         return self.cleaned_data["again"]
 
-    def add_refusal(self, refusal: Invalid) -> None:
-        for field, message in refusal.fields.items():
-            self.add_error(field if field in self.fields else None, message)
+
+class SetUpForm(NewPasswordForm):
+    username = forms.CharField(
+        label="Name",
+        help_text="You sign in with it, and the audit log shows it. It cannot be changed later.",
+        widget=forms.TextInput({"autocomplete": "username", "autocapitalize": "none", "autofocus": True}),
+    )
+    email = forms.EmailField(
+        label="Email (optional)", required=False, widget=forms.EmailInput({"autocomplete": "email"})
+    )
+    field_order = ["username", "email"]
+
+
+class ForgotForm(forms.Form):
+    email = forms.EmailField(widget=forms.EmailInput({"autocomplete": "email", "autofocus": True}))
 
 
 class SignInForm(allauth_forms.LoginForm):  # type: ignore[misc]

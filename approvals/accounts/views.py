@@ -14,9 +14,15 @@ from django.views.decorators.http import require_http_methods, require_safe
 from approvals.accounts import actions
 from approvals.accounts.forms import SetUpForm
 from approvals.accounts.models import Link, User, hashed
-from approvals.errors import Invalid, Refusal
+from approvals.errors import Refusal
 
 USED_LINK = "used_link"
+
+
+class SignIn(allauth_views.LoginView):  # type: ignore[misc]
+    def get_context_data(self, **kwargs: Any) -> Any:
+        other_ways = {"sso": settings.SAYSO_OIDC.get("name"), "sends_mail": bool(settings.EMAIL_URL)}
+        return super().get_context_data(**kwargs) | other_ways
 
 
 @login_not_required
@@ -29,7 +35,7 @@ def sign_in_link(request: HttpRequest, secret: str) -> HttpResponse:
         try:
             user = actions.sign_in_by_link(secret)
         except Refusal as refusal:
-            return _dead_link(request, refusal)
+            return dead_link(request, refusal)
         _start_session(request, user, secret)
     return _go_on(request)
 
@@ -46,14 +52,13 @@ def set_up(request: HttpRequest, secret: str) -> HttpResponse:
         actions.find_link(secret, Link.Purpose.SET_UP)
         if form.is_valid():
             data = form.cleaned_data
-            user = actions.set_up(secret, username=data["username"], password=data["password"], email=data["email"])
-            actions.sign_in(user, method="link")
-            _start_session(request, user, secret)
-            return _go_on(request)
-    except Invalid as refusal:
-        form.add_refusal(refusal)
+            with form.showing_refusals():
+                user = actions.set_up(secret, username=data["username"], password=data["password"], email=data["email"])
+                actions.sign_in(user, method="link")
+                _start_session(request, user, secret)
+                return _go_on(request)
     except Refusal as refusal:
-        return _dead_link(request, refusal)
+        return dead_link(request, refusal)
     return render(request, "account/set_up.html", {"form": form})
 
 
@@ -80,6 +85,6 @@ def _destination(request: HttpRequest) -> str:
     return str(get_next_redirect_url(request) or settings.LOGIN_REDIRECT_URL)
 
 
-def _dead_link(request: HttpRequest, refusal: Refusal) -> HttpResponse:
+def dead_link(request: HttpRequest, refusal: Refusal) -> HttpResponse:
     context = {"why": refusal, "destination": _destination(request)}
     return render(request, "account/dead_link.html", context, status=refusal.status)

@@ -1,0 +1,1 @@
+"""The pages about people: /people for admins and auditors, and /account for everyone."""
