@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from approvals.accounts.models import Team, User
 from approvals.policy.catalogue import KnownTool
-from approvals.policy.conditions import Condition, as_number
+from approvals.policy.conditions import Condition, as_number, as_time
 from approvals.policy.models import Effect, Rule
 from approvals.policy.wording import counted, is_glob
 
@@ -19,9 +19,9 @@ IN_DOUBT: dict[str, str] = {
 
 def cautions(rule: Rule, known: list[KnownTool]) -> list[str]:
     tools = [tool for tool in known if fnmatchcase(tool.name, rule.tool)]
-    found = [*_of_fields(rule, tools), *_of_choices(rule, tools)]
+    found = [*_of_fields(rule, tools), *_of_choices(rule, tools), *_of_times(rule, tools)]
     if not tools:
-        found.append(f"No known tool matches {rule.tool}, so the rule does nothing yet. Names are case-sensitive.")
+        found.append(f"No known tool matches {rule.tool}, so check its spelling. Names are case-sensitive.")
     if rule.effect == Effect.ALLOW:
         found += _of_allowing(rule, tools)
     if rule.effect == Effect.REVIEW:
@@ -33,7 +33,7 @@ def _of_fields(rule: Rule, tools: list[KnownTool]) -> Iterator[str]:
     for field in dict.fromkeys(each.field for each in rule.read_conditions() if each.field.startswith("args.")):
         if lacking := [tool for tool in tools if tool.schema and not _has(tool, field)]:
             which = "it has" if len({tool.name for tool in lacking}) == 1 else "each has"
-            yield f"{_names(lacking)}: {which} no value at {field}, so {IN_DOUBT[rule.effect]}."
+            yield f"{_names(lacking)}: {which} no value at {_named(field)}, so {IN_DOUBT[rule.effect]}."
 
 
 def _of_choices(rule: Rule, tools: list[KnownTool]) -> Iterator[str]:
@@ -43,7 +43,17 @@ def _of_choices(rule: Rule, tools: list[KnownTool]) -> Iterator[str]:
             offered = dict.fromkeys(str(choice) for each in choices for choice in each or ())
             for value in condition.value if condition.op == "in" else [condition.value]:
                 if isinstance(value, str) and value not in offered:
-                    yield f"{condition.field} is never “{value}”. It is one of: {', '.join(offered)}."
+                    yield f"{_named(condition.field)} is never “{value}”. It is one of: {', '.join(offered)}."
+
+
+def _of_times(rule: Rule, tools: list[KnownTool]) -> Iterator[str]:
+    for condition in rule.read_conditions():
+        formats = {tool.fields.get(condition.field, {}).get("format") for tool in tools}
+        if "date-time" in formats and (bound := as_time(condition.value)) and not bound.tzinfo:
+            yield (
+                f"{condition.value} has no time zone, so it cannot be compared with a time that has one. "
+                f"For UTC, write {bound.isoformat(timespec='minutes')}Z."
+            )
 
 
 def _has(tool: KnownTool, field: str) -> bool:
@@ -61,7 +71,8 @@ def _of_allowing(rule: Rule, tools: list[KnownTool]) -> Iterator[str]:
         if condition.op == "glob" and (example := _surprise(condition.value)):
             yield f"A * matches anything, so “{condition.value}” also allows “{example}”."
         if _has_no_floor(condition, conditions, tools):
-            yield f"Nothing bounds {condition.field} from below, so the rule allows any negative number too."
+            name = _named(condition.field)
+            yield f"The rule allows any negative number too. To stop that, add “{name} is at least 0”."
 
 
 def _surprise(pattern: str) -> str | None:
@@ -101,6 +112,10 @@ def _of_the_quorum(rule: Rule) -> Iterator[str]:
 def _reviewers(*teams: Team | None) -> int:
     reviewers = User.objects.filter(is_active=True, is_reviewer=True)
     return (reviewers.filter(teams__in=filter(None, teams)).distinct() if any(teams) else reviewers).count()
+
+
+def _named(field: str) -> str:
+    return field.removeprefix("args.")
 
 
 def _names(tools: list[KnownTool]) -> str:

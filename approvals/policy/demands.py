@@ -10,7 +10,7 @@ Teams = Collection[str]
 
 @dataclass(frozen=True)
 class Demand:
-    """With no `rule`, it is the default: one approval by any reviewer."""
+    """With no `rule`, it is the default: one approval by any reviewer. With no `approvals`, its rule has decided."""
 
     rule: dict[str, Any] | None = None
     team: str | None = None
@@ -23,7 +23,7 @@ class Demand:
     def admits(self, teams: Teams, age: float) -> bool:
         """Whether someone in `teams` may approve, `age` seconds after the request opened."""
         escalated = self.escalate_after is not None and age >= self.escalate_after
-        return self.team is None or self.team in teams or (escalated and self.escalate_to in teams)
+        return self.approvals > 0 and (self.team in (None, *teams) or (escalated and self.escalate_to in teams))
 
 
 def needed(demands: Sequence[Demand]) -> int:

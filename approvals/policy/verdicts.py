@@ -41,6 +41,11 @@ class Verdict:
         """Whom to ask, if anyone is asked."""
         return [demand_of(rule) for rule in self.rules if rule.effect == Effect.REVIEW] or [Demand()]
 
+    @property
+    def settling(self) -> list[Demand]:
+        """For a request that an allow or a block decides: it cites the rules, and asks nobody."""
+        return [Demand(rule.citation, approvals=0) for rule in self.rules]
+
     def demands_after(self, earlier: Sequence[Demand]) -> list[Demand]:
         """Whom to ask again. If no rule asks any more, the same people: a loosened rule releases nothing."""
         return self.demands if self.effect == Effect.REVIEW and self.rules else list(earlier)

@@ -28,7 +28,7 @@ function admitFailure(error) {
 }
 
 form.addEventListener("input", () => {
-  document.getElementById("trial")?.remove(); // it was of the rule as it stood before
+  for (const stale of form.querySelectorAll("[data-of-trial]")) stale.remove();
   clearTimeout(timer);
   asking?.abort();
   asking = new AbortController();

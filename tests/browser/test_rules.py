@@ -47,3 +47,22 @@ def test_an_admin_writes_tries_confirms_and_removes_a_rule(visit, start, rule, a
     assert_usable(page)
     page.get_by_role("button", name="Remove the rule").click()
     expect(page.get_by_text("No longer in force.")).to_be_visible()
+
+
+def test_without_javascript_rows_are_added_and_enter_removes_none(visit, deploy, admin):
+    deploy(solo(), None)
+    page = visit(admin, "/rules/new?tool=budget", java_script_enabled=False)
+    page.get_by_label("Name").fill("No gifts")
+    page.get_by_label("Field").fill("amount")
+    page.get_by_label("Value").fill("100,000")
+    page.get_by_role("button", name="Add a condition").click()
+    second = page.get_by_role("group", name="Condition 2")
+    expect(second.get_by_label("Field")).to_be_focused()
+    second.get_by_label("Field").fill("memo")
+    page.get_by_label("Block it").check()
+    expect(page.get_by_label("Who approves")).to_be_hidden()
+    second.get_by_label("Value").fill("gift")
+    second.get_by_label("Value").press("Enter")
+    expect(page.locator("#reading")).to_contain_text("where amount is 100,000 and memo is “gift” is blocked.")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_text("The rule is saved and in force.")).to_be_visible()

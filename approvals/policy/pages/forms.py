@@ -4,6 +4,7 @@ from decimal import Decimal
 from typing import Any
 
 from django import forms
+from django.core.validators import RegexValidator
 
 from approvals.accounts.models import Team
 from approvals.inbox import reading
@@ -16,6 +17,7 @@ from approvals.policy.wording import UNITS, VERBS, VERBS_OF_TIME, in_units
 
 EFFECTS = {Effect.BLOCK: "Block it", Effect.REVIEW: "Ask for approval", Effect.ALLOW: "Allow it without approval"}
 DURATIONS = ("expires_in", "escalate_after")
+ONE_LINE = RegexValidator(r"[\x01-\x1f]", "Write it without tabs or line breaks.", inverse_match=True)
 UNIT_CHOICES = {unit: f"{unit}s" for unit in reversed(UNITS)}
 
 
@@ -32,6 +34,7 @@ class RuleForm(forms.Form):
     name = forms.CharField(
         max_length=200,
         help_text="Reviewers see it as the reason that they are asked.",
+        validators=[ONE_LINE],
         error_messages={"required": "Give the rule a name."},
     )
     tool = forms.CharField(
@@ -46,7 +49,8 @@ class RuleForm(forms.Form):
     def showing(rule: Rule) -> dict[str, Any]:
         shown = {field: "" if value is None else value for field, value in rule.definition.items()}
         for field in DURATIONS:
-            shown[field], shown[f"{field}_unit"] = in_units(shown[field]) if shown[field] else ("", "hour")
+            seconds = getattr(rule, field)
+            shown[field], shown[f"{field}_unit"] = in_units(seconds) if seconds else ("", "hour")
         return shown | {"bar_starter": not rule.allow_starter}
 
 

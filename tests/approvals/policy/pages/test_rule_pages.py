@@ -1,9 +1,11 @@
 import json
 import re
+from datetime import datetime
 from html.parser import HTMLParser
 
 import pytest
 
+from agents import tool
 from agents.llm.scripted import call
 from approvals.accounts.actor import SHELL
 from approvals.audit.models import Entry
@@ -159,8 +161,19 @@ def test_rows_come_and_go_and_enter_only_tries(new):
 
 def test_reading_back_needs_no_name_and_offers_a_fields_choices(new):
     reply = new.fill(when("speed", "eq", "Fast"), name="", tool="order").send("read")
-    assert "args.speed is never “Fast”. It is one of: normal, express." in words(reply)
+    assert "speed is never “Fast”. It is one of: normal, express." in words(reply)
     assert '<option value="express">' in reply.content.decode()
+
+
+def test_a_time_without_a_zone_is_cautioned_against(new, deploy):
+    @tool
+    def book(at: datetime) -> str:
+        """Book a room."""
+        return "booked"
+
+    deploy(solo(book), None)
+    assert "write 2030-03-25T00:00Z" in words(new.fill(when("at", "gt", "25 March 2030"), tool="book").send("read"))
+    assert words(new.fill({"value": "2030-03-25T00:00Z"}).send("read")).endswith("2030-03-25T00:00Z is blocked.")
 
 
 def test_saving_untouched_changes_nothing_whatever_the_api_stored(new, admin, finance1):
