@@ -144,7 +144,11 @@ class Delivery(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"{self.event} to {self.destination or self.person}"
+        return f"{self.event} to {self.addressee}"
+
+    @property
+    def addressee(self) -> str:
+        return str(self.destination or self.person)
 
     @property
     def link(self) -> str:

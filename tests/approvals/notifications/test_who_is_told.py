@@ -1,0 +1,154 @@
+from datetime import timedelta
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
+
+from agents import OutcomeUnknown, tool
+from agents.llm.scripted import call
+from approvals.accounts.models import StandIn, Team
+from approvals.actions import fire_deadlines
+from approvals.notifications.actions import add_destination
+from approvals.notifications.models import Channel, Delivery, Reminder
+from tests.support.ledger import solo
+from tests.support.rules import when
+
+
+@pytest.fixture
+def mailed(mail_server, later):
+    """Let time pass, and return the subject that each name has been sent since the last look."""
+
+    def mailed(seconds=61):
+        mail_server.messages.clear()
+        later(seconds)
+        subjects = {each["To"].split("@")[0]: each["Subject"].removeprefix("[Sayso] ") for each in mail_server.messages}
+        assert len(subjects) == len(mail_server.messages)
+        return subjects
+
+    return mailed
+
+
+ASKS = "solo asks for approval of budget"
+
+
+def test_those_who_may_decide_are_told_and_nobody_else(mailed, rule, allocate, finance1, finance2, legal1, auditor):
+    rule("review", team="finance")
+    allocate()
+    assert mailed() == {"finance1": ASKS, "finance2": ASKS}
+    assert mailed() == {}
+
+
+def test_a_stand_in_is_told_but_a_barred_starter_is_not(mailed, rule, allocate, finance1, legal1, starter):
+    starter.user.teams.set(finance1.user.teams.all())
+    now = timezone.now()
+    StandIn.objects.create(away=finance1.user, deputy=legal1.user, starts_at=now, ends_at=now + timedelta(days=1))
+    rule("review", team="finance", allow_starter=False)
+    allocate(by=starter)
+    assert mailed().keys() == {"finance1", "legal1"}
+
+
+def test_a_recovery_is_for_operators(mailed, start, reviewer):
+    @tool(approval=False)
+    def wire() -> str:
+        raise OutcomeUnknown("No answer")
+
+    start(solo(wire), call("wire"))
+    assert mailed() == {"operator": "solo was interrupted in wire, and needs an operator"}
+
+
+def test_the_starter_hears_how_the_run_ended(mailed, allocate, reviewer, bot, finance1):
+    for starters in ({}, {"by": bot, "on_behalf_of": "finance1"}):
+        run = allocate(**starters)
+        reviewer.approve(run.request)
+        run.advance()
+    assert mailed() == dict.fromkeys(["operator", "finance1"], "Your run of solo completed")
+
+
+def test_each_kind_of_email_can_be_declined(mailed, allocate, starter, reviewer):
+    starter.client.post("/notifications", {"runs": "on"})
+    run = allocate(by=starter)
+    assert mailed().keys() == {"reviewer"}
+    reviewer.approve(run.request)
+    run.advance()
+    assert mailed().keys() == {"starter"}
+
+    starter.client.post("/notifications", {"requests": "on"})
+    run = allocate(by=starter)
+    assert mailed().keys() == {"reviewer", "starter"}
+    reviewer.approve(run.request)
+    run.advance()
+    assert mailed() == {}
+
+
+def test_nobody_is_told_of_a_request_that_closed_first(mailed, allocate, reviewer, finance1):
+    reviewer.deny(allocate().request)
+    assert mailed() == {}
+    assert set(Delivery.objects.values_list("state", "note")) == {("skipped", "The request closed first.")}
+
+
+@pytest.mark.parametrize("loss", [{"is_reviewer": False}, {"is_active": False}, {"email": ""}])
+def test_access_is_checked_again_at_sending(mailed, allocate, finance1, finance2, loss):
+    allocate()
+    finance1.becomes(**loss)
+    assert mailed().keys() == {"finance2"}
+
+
+def test_one_reminder_goes_to_those_who_have_not_approved(mailed, rule, allocate, finance1, finance2):
+    rule("review", team="finance", approvals=2, expires_in=4000)
+    run = allocate()
+    assert len(mailed()) == 2
+    finance1.approve(run.request)
+    assert mailed(2800) == {}
+    assert mailed(200) | mailed() == {"finance2": f"Expires soon: {ASKS}"}
+
+    finance1.edit(run.request, amount=5)
+    assert mailed(800) | mailed() == {}
+
+
+def test_an_edit_that_brings_the_deadline_forward_brings_the_reminder_too(mailed, rule, allocate, finance1, finance2):
+    rule("review", team="finance", approvals=2, expires_in=400_000)
+    rule("review", when("args.amount", "lt", 10), team="finance", expires_in=4000)
+    run = allocate()
+    mailed()
+    finance1.edit(run.request, amount=5)
+    assert mailed(3100) | mailed() == {"finance2": f"Expires soon: {ASKS}"}
+
+
+def test_an_escalation_reaches_the_other_team(mailed, rule, allocate, finance1, legal1, clock):
+    rule("review", team="finance", escalate_after=600, escalate_to="legal")
+    allocate()
+    assert mailed().keys() == {"finance1"}
+    clock.advance(600)
+    fire_deadlines()
+    assert mailed() == dict.fromkeys(["finance1", "legal1"], f"Escalated: {ASKS}")
+
+
+def test_an_edit_tells_only_the_team_that_it_brings_in(mailed, rule, allocate, finance1, finance2, legal1):
+    rule("review", team="finance")
+    rule("review", when("args.amount", "gt", 1000), team="legal")
+    run = allocate(5)
+    assert mailed().keys() == {"finance1", "finance2"}
+    finance1.edit(run.request, amount=5000)
+    assert mailed() == {"legal1": f"After an edit: {ASKS}"}
+
+
+def test_a_destination_hears_what_its_team_or_person_may_decide(mailed, rule, allocate, admin, finance1, legal1):
+    rule("review", when("args.amount", "gt", 1000), team="finance")
+    audiences = {f"{team}-team": {"team": team} for team in Team.objects.all()}
+    for name, audience in (audiences | {"all": {}, "assistant": {"person": legal1.user}}).items():
+        add_destination(name, Channel.EMAIL, f"{name}@example.com", by=admin.actor, **audience)
+    allocate(5000)
+    assert mailed().keys() == {"finance1", "finance-team", "all"}
+    allocate(5)
+    assert mailed().keys() == {"finance1", "finance-team", "all", "legal1", "legal-team", "assistant"}
+
+
+def test_with_nobody_to_tell_it_costs_one_query_an_event_and_nothing_piles_up(rule, allocate, reviewer):
+    rule("review", expires_in=4000)
+    with CaptureQueriesContext(connection) as queries:
+        run = allocate()
+        reviewer.approve(run.request)
+        assert run.advance().status == "completed"
+    assert len([query for query in queries if "notifications_" in query["sql"]]) == 3
+    assert (Delivery.objects.count(), Reminder.objects.count()) == (0, 0)

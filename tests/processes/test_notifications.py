@@ -1,0 +1,48 @@
+import re
+from urllib.error import HTTPError
+from urllib.parse import urlencode
+from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
+
+import pytest
+
+from tests.support.receivers import TOKEN, Receiver
+from tests.support.waiting import eventually
+
+PASSWORD = "a long enough password"
+TASK = "Email bob@example.com about the budget review: It has moved to Tuesday."
+
+
+def submit(browser, url, **fields):
+    token = re.search(r'name="csrfmiddlewaretoken" value="(\w+)"', browser.open(url).read().decode())[1]
+    return browser.open(url, urlencode(fields | {"csrfmiddlewaretoken": token}, doseq=True).encode()).read().decode()
+
+
+def test_a_served_installation_mails_chats_and_calls_past_a_silent_receiver(installation, mail_server, settings):
+    installation.env |= {"EMAIL_URL": settings.EMAIL_URL}
+    installation.serve()
+    account = ["ana", "--role=admin", "--role=operator", "--role=reviewer", "--email=ana@example.com"]
+    token = installation.command("adduser", *account, "--password-stdin", "--token", stdin=PASSWORD).stdout.split()[-1]
+    browser, new = build_opener(ProxyHandler({}), HTTPCookieProcessor()), "/notifications/destinations/new"
+    submit(browser, browser.open(f"{installation.url}/notifications").url, login="ana", password=PASSWORD)
+
+    with Receiver() as silent, Receiver() as ledger, Receiver() as chat:
+        silent.answering.clear()
+        add, events = f"{installation.url}{new}", ["request.opened", "request.closed", "run.finished"]
+        submit(browser, f"{add}/webhook", label="Silent", address=silent.url, events=events)
+        page = submit(browser, f"{add}/webhook", label="Ledger", address=ledger.url, events=events)
+        secret = re.search(r"whsec_[\w+/=]+", page)[0]
+        submit(browser, f"{add}/chat", label="Chat", address=f"mmost://{chat.place}", audience="all")
+        with pytest.raises(HTTPError, match="422"):  # Apprise would log this one whole
+            submit(browser, f"{add}/chat", label="Mistyped", address=f"slack {TOKEN}", audience="all")
+
+        _, run = installation.api(token, "/runs", {"agent": "email_agent", "task": TASK})
+        request = eventually(lambda: installation.api(token, "/requests?status=pending")[1]["items"])[0]
+        link = f"{installation.url}/requests/{request['id']}"
+        assert link in eventually(lambda: mail_server.messages)[0].get_content()
+        assert link in eventually(lambda: chat.calls)[0].json["text"]
+
+        installation.api(token, f"/runs/{run['id']}/cancel", {})
+        eventually(lambda: len(ledger.calls) == 3)
+        assert [call.verified(secret)["type"] for call in ledger.calls] == events
+        assert silent.calls
+    assert TOKEN not in installation.server.log.read_text()
