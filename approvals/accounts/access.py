@@ -4,7 +4,8 @@ from django.utils import timezone
 
 from approvals.accounts.actor import SHELL, Actor
 from approvals.accounts.models import Token, User, hashed
-from approvals.errors import Forbidden
+from approvals.errors import Forbidden, Invalid
+from approvals.text import storable
 from approvals.transactions import writing
 
 LAST_USE_PRECISION = timedelta(minutes=5)
@@ -40,6 +41,17 @@ def require_token_maker(by: Actor, user: User) -> None:
         require_admin(by, "make a token for a service account")
     elif by != SHELL and by.current_user() != user:
         raise Forbidden("People make their own tokens, on their account page.")
+
+
+def starters(user: User | None, on_behalf_of: str | None = None) -> list[str]:
+    """The names of all who count as having started something, and whom a rule can bar from approving it."""
+    names = [user.username] if user else []
+    if on_behalf_of is not None:
+        person = User.objects.filter(username__iexact=storable(on_behalf_of), is_active=True, is_service=False).first()
+        if not person:
+            raise Invalid.field("on_behalf_of", f"No person has an active account named {on_behalf_of[:150]!r}.")
+        names.append(person.username)
+    return list(dict.fromkeys(names))
 
 
 def needs_setting_up() -> bool:

@@ -35,6 +35,11 @@ PROVIDER_FAULTS = (OSError, OAuth2Error, LookupError, ValueError)
 
 
 class Protocol(OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
+    @property
+    def basic_auth(self) -> bool:
+        """A provider that lists no method takes HTTP Basic, by the standard. allauth would post the secret."""
+        return "token_endpoint_auth_methods_supported" not in self.openid_config or bool(super().basic_auth)
+
     def get_callback_url(self, request: HttpRequest, app: SocialApp) -> str:
         """Not from the Host header, which a proxy may have rewritten."""
         return f"{settings.SAYSO_URL}{reverse('sso_callback')}"
@@ -104,8 +109,10 @@ def _claims(login: SocialLogin) -> Claims:
         raise OAuth2Error(f"The ID token's issuer is {token['iss']}, which is not SAYSO_OIDC_ISSUER.")
     if str(token["sub"]) != login.account.uid:
         raise OAuth2Error("The ID token and the user info are about different people.")
-    email, verified = next(((each.email, each.verified) for each in login.email_addresses), ("", False))
-    return Claims(token["iss"], storable(login.account.uid), storable(email), verified is True)
+    # The email as it was sent. allauth's copy is in lower case, which turns the Kelvin sign into a k.
+    email = str(login.account.extra_data["userinfo"].get("email") or "")
+    verified = any(each.verified is True for each in login.email_addresses)
+    return Claims(token["iss"], storable(login.account.uid), storable(email), verified)
 
 
 def _failed(request: HttpRequest, fault: object) -> HttpResponse:

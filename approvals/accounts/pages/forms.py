@@ -9,9 +9,9 @@ from approvals.accounts.forms import ActionForm
 from approvals.accounts.models import Role, Team, User
 
 ROLES = {
-    Role.REVIEWER: "Reviewer: approves and denies requests",
+    Role.REVIEWER: "Reviewer: decides requests",
     Role.OPERATOR: "Operator: starts and cancels runs",
-    Role.AUDITOR: "Auditor: reads everything, changes nothing",
+    Role.AUDITOR: "Auditor: reads everything",
     Role.ADMIN: "Admin: manages people and rules",
 }
 LIFETIMES = {"7": "In 7 days", "30": "In 30 days", "90": "In 90 days", "365": "In a year", "never": "Never"}

@@ -1,0 +1,3 @@
+from tests.support.identity import provider
+
+__all__ = ["provider"]
