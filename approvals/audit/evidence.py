@@ -13,7 +13,13 @@ from approvals.audit.verification import fault_in, position_at
 from approvals.models import Request, Status
 
 MAX_LINKS_UNASKED = 1000
-ENDINGS = {Action.REQUEST_EXPIRED, Action.REQUEST_WITHDRAWN, Action.REQUEST_SUPERSEDED, Action.CALL_FINISHED}
+ENDINGS = {
+    Action.REQUEST_EXPIRED,
+    Action.REQUEST_WITHDRAWN,
+    Action.REQUEST_SUPERSEDED,
+    Action.CALL_BLOCKED,
+    Action.CALL_FINISHED,
+}
 
 
 class Evidence:

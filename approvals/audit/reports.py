@@ -36,8 +36,11 @@ def of_log(length: int, checkpoint: Checkpoint | None) -> Report:
 def of_evidence(statement: Statement, checkpoint: Checkpoint | None) -> Report:
     count = len(statement.entries)
     report = Report(
-        [f"The file holds all {count:,} entries for request {statement.request}, as in {_signing(statement)}."],
-        [f"Anything that happened after {_time(statement)}."],
+        [f"For request {statement.request}, the file holds every entry ({count:,}) listed in {_signing(statement)}."],
+        [
+            f"Anything that happened after {_time(statement)}.",
+            "That whoever holds the signing key left no entry off the list. Only the whole log shows that.",
+        ],
     )
     if statement.open:
         report.not_established.append("How it ended. The request was still open: a decision or a result was to come.")

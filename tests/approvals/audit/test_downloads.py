@@ -1,11 +1,14 @@
 import csv
 import io
 import re
+from contextlib import closing
+from http.client import HTTPConnection
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from agents.llm.scripted import call
+from approvals.audit import exporting
 from approvals.audit.models import Action, Entry
 from tests.approvals.audit.files import content
 from tests.support.ledger import solo
@@ -95,3 +98,20 @@ def test_the_page_checks_the_database_or_a_file_against_a_checkpoint(auditor, wr
 def test_an_upload_too_large_for_memory_is_checked_too(auditor, write, settings):
     settings.FILE_UPLOAD_MAX_MEMORY_SIZE = 10
     assert "No fault" in check(auditor, checkpoint=download(auditor, "checkpoint"), file=download(auditor, "log"))
+
+
+def test_daphne_reads_the_log_no_faster_than_the_client_takes_it(site, auditor, write, monkeypatch):
+    write(40, result="x" * 1_000_000)
+    read, in_full = [], exporting.in_full
+    monkeypatch.setattr(exporting, "BATCH", 1)
+    monkeypatch.setattr(exporting, "in_full", lambda entry: read.append(entry.seq) or in_full(entry))
+    cookies = f"sayso_session={auditor.client.session.session_key}; sayso_csrf={'a' * 32}"
+    address = site.removeprefix("http://")
+    with closing(HTTPConnection(address)) as slow, closing(HTTPConnection(address)) as other:
+        slow.request("POST", "/audit/download/log", headers={"Cookie": cookies, "X-CSRFToken": "a" * 32})
+        response = slow.getresponse()
+        for _ in range(150):  # each gives the server turns in which it could run ahead
+            other.request("GET", "/healthz")
+            other.getresponse().read()
+        assert len(read) < 25
+        assert len(response.read().splitlines()) == Entry.objects.count()

@@ -42,7 +42,7 @@ def test_evidence_tells_one_requests_whole_story_and_no_other(audit, paid, their
     assert first["actor"] == {"name": "finance1", "roles": ["reviewer"], "via": "script"}
     assert (claimed["details"]["arguments"], finished["details"]["result"]) == (paid.arguments, "allocated 150000")
     assert "Unrelated" not in file
-    assert f"holds all 6 entries for request {paid.pk}" in audit("verify", file=file)
+    assert f"For request {paid.pk}, the file holds every entry (6)" in audit("verify", file=file)
     theirs.verify(file, audit("key").strip())
 
 
@@ -149,3 +149,12 @@ def test_it_is_open_until_its_call_and_those_that_followed_have_ended(audit, sta
     assert not is_open()
     for request in run.advance().requests:
         assert actions_in(audit("export", "--request", request.pk)).count("request.opened") == 3
+
+
+@pytest.mark.parametrize(("effect", "is_open"), [("block", False), ("allow", True)])
+def test_an_outside_request_that_a_rule_settled_has_that_rule(audit, bot, rule, effect, is_open):
+    rule(effect)
+    filed = bot.api("POST", "/requests", {"key": "1", "tool": "pay", "arguments": {"amount": 5}}).json()
+    file = audit("export", "--request", filed["id"])
+    assert actions_in(file) == ["rule.added", "request.opened", f"call.{effect}ed"]
+    assert parsed(file)[0]["open"] == is_open
