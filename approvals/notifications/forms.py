@@ -27,7 +27,9 @@ def _audiences() -> list[tuple[str, Any]]:
 
 class DestinationForm(forms.Form):
     heading: str
-    label = forms.CharField(label="Name", max_length=100, help_text="Shown here, in the log and in the audit log.")
+    label = forms.CharField(
+        label="Name", max_length=100, help_text="Shown here, in the delivery log and in the audit log."
+    )
 
     def details(self) -> dict[str, Any]:
         """As `add_destination` takes them."""

@@ -1,7 +1,9 @@
 """What falls due with time alone."""
 
 from datetime import timedelta
+from typing import Any
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals.models import Request, Status
@@ -26,9 +28,13 @@ def remind() -> None:
 
 def prune() -> None:
     """Failed deliveries stay until someone retries them or removes their destination."""
-    old = Delivery.objects.filter(state__in=[State.DELIVERED, State.SKIPPED], finished_at__lt=timezone.now() - KEEP)
-    needless = Reminder.objects.exclude(request__status=Status.PENDING)
-    for rows in (old, needless):
-        while batch := list(rows.order_by().values_list("pk", flat=True)[:BATCH]):
-            with writing():
-                rows.filter(pk__in=batch).delete()
+    old = timezone.now() - KEEP
+    _delete(Delivery.objects.filter(state__in=[State.DELIVERED, State.SKIPPED], finished_at__lt=old))
+    _delete(Reminder.objects.exclude(request__status=Status.PENDING))
+
+
+def _delete(rows: QuerySet[Any]) -> None:
+    """In short transactions, so that no decision waits for it."""
+    while batch := list(rows.order_by().values_list("pk", flat=True)[:BATCH]):
+        with writing():
+            rows.filter(pk__in=batch).delete()

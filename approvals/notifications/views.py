@@ -46,9 +46,11 @@ def test_email(request: HttpRequest) -> HttpResponse:
 @require_safe
 def destinations(request: HttpRequest) -> HttpResponse:
     require_admin(_actor(request), "manage destinations")
-    found = list(Destination.objects.in_use().select_related("team", "person").annotate(last=Max("deliveries")))
-    latest = Delivery.objects.in_bulk([each.last for each in found if each.last])
-    return _page(request, "destinations", rows=[(each, latest.get(each.last)) for each in found])
+    in_use = Destination.objects.in_use()
+    last_ids = in_use.annotate(last_id=Max("deliveries")).values("last_id")
+    latest = {each.destination_id: each for each in Delivery.objects.filter(pk__in=last_ids)}
+    rows = [(each, latest.get(each.pk)) for each in in_use.select_related("team", "person")]
+    return _page(request, "destinations", rows=rows)
 
 
 @never_cache

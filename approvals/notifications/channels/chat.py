@@ -58,7 +58,7 @@ def _parts(address: str) -> dict[str, Any]:
     from apprise.plugins import url_to_dict
 
     with suppress(ValueError):
-        return dict(url_to_dict(address) or {})
+        return dict(url_to_dict(address) or {})  # type: ignore[no-untyped-call]
     return {}
 
 
