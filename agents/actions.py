@@ -11,16 +11,17 @@ from agents.engine import ending, events, waking
 from agents.engine.events import Address, Entry, Type
 from agents.models import Event, Run, RunStatus
 from approvals import canonical
+from approvals.accounts.access import starters
 from approvals.accounts.actor import Actor
 from approvals.accounts.models import User
 from approvals.audit import chain
 from approvals.audit.chain import audited
 from approvals.audit.models import Action
 from approvals.errors import Conflict, Invalid, check_text
+from approvals.sources import MAX_CONTEXT
 from approvals.text import storable
 
 MAX_TASK = 50_000
-MAX_CONTEXT = 50_000
 MAX_KEY = 200
 
 
@@ -42,7 +43,7 @@ def start_run(
         raise Invalid.field("agent", f"No agent named {agent[:100]!r}. Registered: {known}.")
     check_text("task", task, limit=MAX_TASK, required=True)
     check_text("Idempotency-Key", key, limit=MAX_KEY)
-    run = Run(agent=agent, task=storable(task), owner=user, idempotency_key=key, starters=_starters(user, on_behalf_of))
+    run = Run(agent=agent, task=storable(task), owner=user, idempotency_key=key, starters=starters(user, on_behalf_of))
     if follows:
         run.follows = _followed(user, follows, agent)
         run.context = run.follows.context
@@ -88,10 +89,10 @@ def retry_run(run_id: uuid.UUID | str, *, by: Actor) -> Run:
     inherited = {
         field: getattr(failed, field) for field in ("agent", "task", "context", "owner", "follows", "format", "worked")
     }
-    starters = list(dict.fromkeys(failed.starters + _starters(user, None)))
+    everyone = list(dict.fromkeys(failed.starters + starters(user)))
     steps = [entry for entry in events.read(failed.pk) if entry.type not in (Type.RUN_STARTED, Type.RUN_FINISHED)]
     steps.append(Entry.new(Type.RUN_RETRIED, Address(), run=str(failed.pk), by=by.name))
-    return _launch(Run(retry_of=failed, starters=starters, **inherited), Actor(user, by.via), steps)
+    return _launch(Run(retry_of=failed, starters=everyone, **inherited), Actor(user, by.via), steps)
 
 
 def _launch(run: Run, by: Actor, inherited: Sequence[Entry] = ()) -> Run:
@@ -112,16 +113,6 @@ def _launch(run: Run, by: Actor, inherited: Sequence[Entry] = ()) -> Run:
         retry_of=str(run.retry_of_id) if run.retry_of_id else None,
     )
     return Run.objects.get(pk=run.pk)
-
-
-def _starters(user: User | None, on_behalf_of: str | None) -> list[str]:
-    names = [user.username] if user else []
-    if on_behalf_of is not None:
-        person = User.objects.filter(username__iexact=storable(on_behalf_of), is_active=True, is_service=False).first()
-        if not person:
-            raise Invalid.field("on_behalf_of", f"No person has an active account named {on_behalf_of[:150]!r}.")
-        names.append(person.username)
-    return list(dict.fromkeys(names))
 
 
 def _followed(user: User | None, run_id: uuid.UUID | str, agent: str) -> Run:

@@ -68,7 +68,9 @@ class RunOut(BaseModel):
 class CallOut(BaseModel):
     id: str
     tool: str
-    arguments: dict[str, Any] = Field(description="After any edit. Empty if they could not be read.")
+    arguments: dict[str, Any] = Field(
+        description="With any edit, once its request has closed. Empty if they could not be read."
+    )
     outcome: Outcome
 
 

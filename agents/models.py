@@ -3,12 +3,13 @@ from datetime import timedelta
 from typing import Self
 
 from django.db import models
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 from django.db.models.functions import Now
 from django.urls import reverse
 from django.utils import timezone
 
 from approvals.accounts.models import User
+from approvals.models import Pause
 
 JOURNAL_FORMAT = 1
 
@@ -32,9 +33,17 @@ class WaitingOn(models.TextChoices):
     MODEL = "model"
 
 
+def _is_paused() -> Exists:
+    return Exists(Pause.objects.filter(Q(agent=OuterRef("agent")) | Q(account=OuterRef("owner"))))
+
+
 class RunQuerySet(models.QuerySet["Run"]):
     def runnable(self) -> Self:
-        return self.filter(wake_at__lte=Now())
+        # A cancelled run only has to end, which a pause need not hold up.
+        return self.filter(~_is_paused() | ~Q(cancelled_by=""), wake_at__lte=Now())
+
+    def paused(self) -> Self:
+        return self.filter(_is_paused())
 
     def abandoned(self) -> Self:
         return self.filter(leased_until__lt=Now())

@@ -7,19 +7,19 @@ from django.utils import timezone
 
 from approvals.accounts.models import StandIn, Team, User
 from approvals.errors import Forbidden, NotFound
-from approvals.models import Decision, Kind, Request, RequestQuerySet, Route
+from approvals.models import Kind, Request, RequestQuerySet, Route
 from approvals.quorum import Capacity, Quorum
 
 
-def routed_to(user: User) -> Q:
-    """Requests that are put before this person."""
+def routed_to(user: User, *, or_formerly: bool = False) -> Q:
+    """Requests that are put before this person, by the teams that they are in now."""
     routed = Q(kind=Kind.RECOVERY) if user.is_operator else Q(pk__in=[])
     if not user.is_reviewer:
         return routed
     away = StandIn.objects.current().filter(deputy=user, away__is_active=True, away__is_reviewer=True)
     teams = Team.objects.filter(Q(members=user) | Q(members__in=away.values("away"))).values("name")
     routes = Route.objects.filter(Q(team="") | Q(team__in=teams), request=OuterRef("pk"), since__lte=timezone.now())
-    return routed | Q(Exists(routes))
+    return routed | Q(Exists(routes if or_formerly else routes.filter(is_former=False)))
 
 
 def visible_requests(user: User) -> RequestQuerySet:
@@ -29,8 +29,7 @@ def visible_requests(user: User) -> RequestQuerySet:
     if user.is_service:
         return requests.filter(owner=user)
     if user.is_reviewer:
-        # Whoever edits a call over to another team can still follow it.
-        return requests.filter(routed_to(user) | Exists(Decision.objects.filter(request=OuterRef("pk"), by=user)))
+        return requests.filter(routed_to(user, or_formerly=True))
     return requests.none()
 
 

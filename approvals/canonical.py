@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any, NoReturn
 
 MAX_DEPTH = 32
+MAX_ARGUMENTS = 200_000
 
 
 class Unreadable(ValueError):

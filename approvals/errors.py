@@ -29,6 +29,10 @@ class StaleDigest(Conflict):
     code = "stale_digest"
 
 
+class Paused(Conflict):
+    code = "paused"
+
+
 class Invalid(Refusal):
     """`fields` holds the problems by the field that they belong beside."""
 

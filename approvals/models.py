@@ -165,6 +165,10 @@ class Request(models.Model):
         return [Demand(**demand) for demand in self.demanded]
 
     @property
+    def is_settled_by_rule(self) -> bool:
+        return any(demand.approvals == 0 for demand in self.demands)
+
+    @property
     def facts(self) -> Facts:
         return Facts(self.tool, self.arguments, self.context, self.agent, self.starters)
 
@@ -190,6 +194,7 @@ class Route(models.Model):
     request = models.ForeignKey(Request, models.CASCADE, related_name="routes")
     team = models.CharField(max_length=64, blank=True)
     since = models.DateTimeField()
+    is_former = models.BooleanField(default=False, help_text="An edit moved it on. They can still read it.")
 
     def __str__(self) -> str:
         return self.team or "any reviewer"
@@ -223,3 +228,23 @@ class Decision(models.Model):
     @property
     def on_behalf_of(self) -> User | None:
         return self.stand_in.away if self.stand_in else None
+
+
+class Pause(models.Model):
+    """While it stands, nothing starts for one agent, or for one service account. People can still decide."""
+
+    agent = models.CharField(max_length=64, blank=True)
+    account = models.OneToOneField(User, models.PROTECT, null=True, related_name="pause")
+    by = models.CharField(max_length=150)
+    reason = models.TextField(blank=True)
+    since = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["since"]
+        constraints = [
+            models.UniqueConstraint(fields=["agent"], condition=Q(account=None), name="one_pause_for_each_agent"),
+            models.CheckConstraint(condition=Q(agent="") ^ Q(account=None), name="pause_is_of_an_agent_or_an_account"),
+        ]
+
+    def __str__(self) -> str:
+        return self.account.username if self.account else self.agent

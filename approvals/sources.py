@@ -2,14 +2,24 @@
 
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, fields
+from typing import Protocol, Self
 
 from approvals.models import Request
 
+MAX_CONTEXT = 50_000
+MAX_PREVIEW = 200_000
+
 
 @dataclass(frozen=True)
-class Prepared:
+class _PartOfARequest:
+    @classmethod
+    def of(cls, request: Request) -> Self:
+        return cls(**{field.name: getattr(request, field.name) for field in fields(cls)})
+
+
+@dataclass(frozen=True)
+class Prepared(_PartOfARequest):
     """A call that has been validated, guarded and previewed."""
 
     tool: str
@@ -24,7 +34,7 @@ class Prepared:
 
 
 @dataclass(frozen=True)
-class Setting:
+class Setting(_PartOfARequest):
     """A snapshot of where a request comes from, so that the inbox need not ask its source."""
 
     source: str

@@ -1,5 +1,11 @@
 """Text from people, models and tools, made fit to keep. Needs no Django."""
 
+from collections.abc import Mapping
+from datetime import date
+from decimal import Decimal
+
+MAX_HEADLINE = 200
+
 
 def encodable(text: str) -> str:
     """Spell out lone surrogates, which UTF-8 cannot carry."""
@@ -17,3 +23,15 @@ def excerpt(text: str, limit: int) -> str:
         return text
     head, tail = limit * 3 // 4, limit // 4
     return f"{text[:head]}\n[… excerpt: {len(text) - head - tail:,} characters left out …]\n{text[-tail:]}"
+
+
+def clipped(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def headline(tool: str, arguments: Mapping[str, object]) -> str:
+    """For a call whose tool has no summary of its own."""
+    title = tool.replace("_", " ").strip().capitalize()
+    simple = {name: value for name, value in arguments.items() if isinstance(value, str | int | float | Decimal | date)}
+    listed = ", ".join(f"{name} {value}" for name, value in simple.items() if value != "")
+    return clipped(f"{title}: {listed}" if listed else title, MAX_HEADLINE)

@@ -16,6 +16,7 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 
 from agents.api import router as runs
 from approvals.api.base import StrictParser, TokenAuth
+from approvals.api.outside import router as outside
 from approvals.api.requests import router as requests
 from approvals.api.rules import router as rules
 from approvals.errors import Invalid, NotFound, Refusal, TooLarge
@@ -25,6 +26,7 @@ logger = logging.getLogger(__name__)
 api = NinjaAPI(title="Sayso", version="1", auth=TokenAuth(), parser=StrictParser(), docs_url=None, urls_namespace="api")
 api.add_router("", runs)
 api.add_router("", requests)
+api.add_router("", outside)
 api.add_router("", rules)
 
 

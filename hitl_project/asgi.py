@@ -9,6 +9,7 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hitl_project.settings")
 http = get_asgi_application()
 
 from agents.consumers import RunFeed  # noqa: E402 - they import models, so Django is set up first
+from approvals.api.waiting import Waiting  # noqa: E402
 from approvals.consumers import SiteFeed  # noqa: E402
 from hitl_project.pacing import Paced  # noqa: E402
 from hitl_project.startup import stop_unless_keys_are_shared  # noqa: E402
@@ -26,4 +27,4 @@ sockets = [
     path("ws/site", SiteFeed.as_asgi()),  # type: ignore[arg-type]
     re_path("", NoSuchFeed.as_asgi()),  # type: ignore[arg-type]
 ]
-application = ProtocolTypeRouter({"http": Paced(http), "websocket": URLRouter(sockets)})  # type: ignore[arg-type]
+application = ProtocolTypeRouter({"http": Paced(Waiting(http)), "websocket": URLRouter(sockets)})  # type: ignore[arg-type]

@@ -49,6 +49,7 @@ INSTALLED_APPS = [
     "approvals.accounts",
     "approvals.audit",
     "approvals.notifications",
+    "approvals.outside",
     "approvals.policy",
     "allauth",
     "allauth.account",

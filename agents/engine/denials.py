@@ -11,7 +11,7 @@ MAX_DENIALS = 3
 
 class Denials:
     def __init__(self, entries: Iterable[Entry]) -> None:
-        """`entries` holds at least the run's proposed calls and then its closed requests."""
+        """`entries` holds at least the run's closed requests, each after the proposal of its call."""
         self._denied: dict[tuple[str, str], str] = {}
         self._edited_away: dict[tuple[str, str], str] = {}
         self._count: Counter[str] = Counter()

@@ -6,6 +6,7 @@ import uuid
 from agents.engine import lease, runner, sweeper
 from agents.models import Run, RunStatus, WaitingOn
 from approvals.actions import fire_deadlines
+from approvals.errors import Paused
 
 POLL = 0.1
 
@@ -20,4 +21,6 @@ def drive(run_id: uuid.UUID) -> Run:
         needs_a_person = run.status == RunStatus.WAITING and run.waiting_on != WaitingOn.MODEL
         if run.has_ended or needs_a_person or lease.stopping.is_set():
             return run
+        if run.status == RunStatus.QUEUED and Run.objects.paused().filter(pk=run_id).exists():
+            raise Paused(f"An operator has paused {run.agent}. A worker goes on with the run once it is resumed.")
         time.sleep(POLL)

@@ -38,6 +38,8 @@ def end(run: Run, status: RunStatus, unwritten: Sequence[Entry] = (), *, answer:
         outcomes = [f"{call.tool} ({call.outcome(run_ended=True)})" for call in calls]
         earlier = f"{len(calls) - MAX_LISTED} earlier calls, " if len(calls) > MAX_LISTED else ""
         error += f"\nWork so far: {earlier}{', '.join(outcomes[-MAX_LISTED:])}."
+    elif error and (reports := [entry.data["answer"] for entry in journal if entry.type == Type.AGENT_FINISHED]):
+        error += f"\nWork so far: no calls. The last report was: {excerpt(reports[-1], 2000)}"
     outcome = {"status": status, "answer": storable(answer), "error": storable(error)}
     closing = {"finished_at": timezone.now(), "waiting_on": "", "wake_at": None, **lease.released(run)}
     journal += events.append(run, [Entry.new(Type.RUN_FINISHED, Address(), **outcome)], **outcome, **closing)

@@ -39,7 +39,7 @@ class Type(StrEnum):
     TOOL_FINISHED = "tool.finished"
 
 
-PRIVATE = {"prompt", "extra", "identity", "exact", "repeatable"}
+PRIVATE = {"prompt", "extra", "identity", "exact", "decimals", "repeatable"}
 
 
 @dataclass(frozen=True)

@@ -45,10 +45,11 @@ def run(filing: Filing, tool: AnyTool) -> None:
     except USER_ERRORS as error:
         logger.info("%s failed", tool.name, exc_info=True)
         message = f"Error: {tool.name} failed with {excerpt(describe(error), 4000)}"
-        _finish(filing, Outcome.FAILED, message, error=message)
+        _finish(filing, Outcome.FAILED, error=message)
     else:
         stored = results.store(result, tool.returns)
-        _finish(filing, Outcome.EXECUTED, results.as_text(stored.value), result=stored.value, exact=stored.exact)
+        decimals = {"decimals": stored.decimals} if stored.decimals else {}
+        _finish(filing, Outcome.EXECUTED, result=stored.value, exact=stored.exact, **decimals)
 
 
 def recover(filing: Filing, tool: AnyTool | None) -> None:
@@ -59,13 +60,12 @@ def recover(filing: Filing, tool: AnyTool | None) -> None:
         return
     reason = call.of_type(Type.TOOL_INTERRUPTED)[-1].data["reason"]
     if tool and _may_repeat(filing, tool):
-        journal.before_new_step()
-        with journal.committing():
+        with journal.starting_a_step():
             mark_started(filing, tool, call.arguments)
         run(filing, tool)
     elif tool and tool.read_only and call.of_type(Type.TOOL_STARTED)[-1].data["repeatable"]:
         message = f"Error: {tool.name} gave no result: {reason}."
-        _finish(filing, Outcome.FAILED, message, error=message)
+        _finish(filing, Outcome.FAILED, error=message)
     else:
         with journal.committing(audit=True):
             _audit_outcome(filing, Outcome.UNKNOWN, reason)
@@ -83,12 +83,19 @@ def _may_repeat(filing: Filing, tool: AnyTool) -> bool:
     return same and left and tool.repeatable and starts[-1].data["repeatable"]
 
 
-def _finish(filing: Filing, outcome: Outcome, text: str, **data: Any) -> None:
+def _finish(filing: Filing, outcome: Outcome, **data: Any) -> None:
     ruling = rulings.with_edit(filing.call)
     filing.add(Type.TOOL_FINISHED, outcome=outcome, **data, **({"ruling": ruling} if ruling else {}))
-    if filing.call.approval_id or _allowed_by_rule(filing.call):
+    if _is_audited(filing.call):
         with filing.journal.committing(audit=True, even_if_cancelled=True):
-            _audit_outcome(filing, outcome, text)
+            audit_finish(filing)
+
+
+def audit_finish(filing: Filing) -> None:
+    """In the transaction that writes the call's `tool.finished`."""
+    if _is_audited(filing.call):
+        end = filing.call.latest
+        _audit_outcome(filing, Outcome(end["outcome"]), end.get("error") or results.as_text(end["result"]))
 
 
 def _audit_outcome(filing: Filing, outcome: Outcome, text: str) -> None:
@@ -98,8 +105,8 @@ def _audit_outcome(filing: Filing, outcome: Outcome, text: str) -> None:
         filing.audit(Action.CALL_FINISHED, outcome=outcome, result=storable(excerpt(text, 4000)))
 
 
-def _allowed_by_rule(call: Call) -> bool:
-    return any(entry.data.get("rules") for entry in call.of_type(Type.TOOL_STARTED))
+def _is_audited(call: Call) -> bool:
+    return bool(call.approval_id) or any(entry.data.get("rules") for entry in call.of_type(Type.TOOL_STARTED))
 
 
 def _as_recovery(filing: Filing) -> Prepared:

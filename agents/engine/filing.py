@@ -75,7 +75,8 @@ class Filing:
         self.close(settled_outcome(closed), rulings.of_settled(self.call), **answer)
 
     def close(self, outcome: Outcome, ruling: str, **data: Any) -> None:
-        self.add(Type.CALL_CLOSED, outcome=outcome, ruling=rulings.with_edit(self.call, ruling), **data)
+        ruling = rulings.with_edit(self.call, rulings.with_doubt(self.call, ruling))
+        self.add(Type.CALL_CLOSED, outcome=outcome, ruling=ruling, **data)
 
     def add(self, type: Type, **data: Any) -> None:
         self.journal.add(type, self.address, tool=self.call.tool, **data)

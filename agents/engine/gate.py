@@ -27,6 +27,7 @@ from approvals.policy.verdicts import Verdict, judge
 from approvals.sources import Prepared
 
 MAX_SUPERSEDED = 3
+ROUTINE = Verdict(Effect.ALLOW)
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,9 @@ class Gate:
         vetted = [(filing, self._vet(filing, for_review=True)) for filing in filings]
         with self._journal.committing(audit=True):
             for filing, prepared in vetted:
-                if (verdict := self._judge_or_refuse(filing, prepared)) and isinstance(prepared, Prepared):
+                if isinstance(prepared, Refused):
+                    filing.refuse(prepared.outcome, prepared.reason)
+                elif self._survives(filing, prepared, verdict := self._judge(filing, prepared.arguments)):
                     earlier = filing.approval()
                     kind = Kind.QUESTION if self._tool(filing) is ask_human else Kind.APPROVAL
                     demands = verdict.demands_after(earlier.demands) if earlier else verdict.demands
@@ -93,15 +96,17 @@ class Gate:
 
     def _start(self, filing: Filing) -> None:
         """Check everything again, then commit the claim together with `tool.started`."""
-        self._journal.before_new_step()
         tool, approved = self._tool(filing), filing.call.phase is Phase.APPROVED
         prepared = self._vet(filing, for_review=approved)
+        if isinstance(prepared, Refused):
+            with self._journal.committing(audit=True):
+                filing.refuse(prepared.outcome, prepared.reason)
+            return
         # Most calls need no approval and meet no rule. They are not audited, and need not queue for the audit lock.
-        plain = not approved and isinstance(prepared, Prepared) and self._judge(filing, prepared.arguments)
-        unaudited = plain if plain and plain.effect == Effect.ALLOW and not plain.rules else None
-        with self._journal.committing(audit=not unaudited):
-            verdict = self._judge_or_refuse(filing, prepared, unaudited)
-            if not (verdict and isinstance(prepared, Prepared) and self._clear(filing, prepared, verdict)):
+        is_routine = not approved and self._judge(filing, prepared.arguments) == ROUTINE
+        with self._journal.starting_a_step(audit=not is_routine):
+            verdict = ROUTINE if is_routine else self._judge(filing, prepared.arguments)
+            if not (self._survives(filing, prepared, verdict) and self._clear(filing, prepared, verdict)):
                 return
             execution.mark_started(filing, tool, prepared.arguments, () if approved else verdict.citations)
         execution.run(filing, tool)
@@ -141,20 +146,14 @@ class Gate:
         except Blocked as error:
             return Refused(Outcome.BLOCKED, str(error))
 
-    def _judge_or_refuse(
-        self, filing: Filing, prepared: Prepared | Refused, verdict: Verdict | None = None
-    ) -> Verdict | None:
-        """What the rules say, or None once the call has been ended. It runs under the run's lock."""
-        if isinstance(prepared, Refused):
-            filing.refuse(prepared.outcome, prepared.reason)
-        elif reason := self._denials().of(prepared.tool, prepared.identity):
+    def _survives(self, filing: Filing, prepared: Prepared, verdict: Verdict) -> bool:
+        """False once a denial or a rule has ended the call. It runs under the run's lock."""
+        if reason := self._denials().of(prepared.tool, prepared.identity):
             filing.refuse(Outcome.DENIED, reason)
-        elif (verdict := verdict or self._judge(filing, prepared.arguments)).effect == Effect.BLOCK:
+        elif verdict.effect == Effect.BLOCK:
             filing.audit(Action.CALL_BLOCKED, arguments=prepared.arguments, rules=verdict.citations)
             filing.refuse(Outcome.BLOCKED, f"The rule {verdict.names} blocks it.")
-        else:
-            return verdict
-        return None
+        return not filing.call.end
 
     def _is_free(self, filing: Filing) -> bool:
         """Whether it needs nobody. A call that has once been put to a person never does without."""
@@ -171,7 +170,8 @@ class Gate:
         return self._tools[filing.call.tool]
 
     def _denials(self) -> Denials:
-        return Denials(self._journal.of_type(Type.CALL_PROPOSED) + self._journal.of_type(Type.REQUEST_CLOSED))
+        closed = self._journal.of_type(Type.REQUEST_CLOSED)
+        return Denials([*(self._journal.at(entry.address.step)[0] for entry in closed), *closed])
 
 
 def _why_asked_again(call: Call) -> str:

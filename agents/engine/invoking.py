@@ -31,7 +31,12 @@ def invoke(tool: AnyTool, function: Callable[..., Any], arguments: str, call: To
         result = function(**values)
         return asyncio.run(_within(tool.timeout, result)) if inspect.isawaitable(result) else result
 
-    return run() if tool.timeout is None else _in_thread(tool.timeout, run)
+    try:
+        return run() if tool.timeout is None else _in_thread(tool.timeout, run)
+    except ExceptionGroup as group:  # from a TaskGroup, in which one part's doubt is the whole call's
+        if group.subgroup(OutcomeUnknown):
+            raise OutcomeUnknown(f"a part of it could not tell how it ended: {group.exceptions}") from group
+        raise
 
 
 async def _within(seconds: float | None, result: Awaitable[Any]) -> Any:

@@ -83,9 +83,13 @@ class Journal:
                 pass
         release_connection()
 
-    def before_new_step(self) -> None:
-        if lease.stopping.is_set():
-            raise HandOver
+    @contextmanager
+    def starting_a_step(self, *, audit: bool = False) -> Iterator[None]:
+        """The commit that a model request or a call follows, unless this process is stopping or the agent is paused."""
+        with self.committing(audit=audit):
+            if lease.stopping.is_set() or Run.objects.paused().filter(pk=self.run.pk).exists():
+                raise HandOver
+            yield
 
     def _lock(self) -> Run:
         self.run = self.lease.lock()

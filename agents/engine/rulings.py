@@ -3,6 +3,7 @@
 from typing import Any
 
 from agents.engine.calls import Call
+from agents.engine.events import Type
 from agents.patterns.context import Result
 from agents.tools.results import MAX_EXCERPT, as_text
 from approvals.models import Choice, Outcome, Status
@@ -31,6 +32,13 @@ def of_refusal(call: Call, reason: str) -> str:
     return f"Blocked: {_named(call)} did not run. Reason: {reason}"
 
 
+def with_doubt(call: Call, ruling: str) -> str:
+    """For a call that ends without running, if it had been interrupted and was to be tried again."""
+    if call.of_type(Type.TOOL_INTERRUPTED) and call.latest.get("action") not in (Choice.MARK_DONE, Choice.MARK_FAILED):
+        return f"{ruling}\nAn earlier attempt at it was interrupted, and may have taken effect."
+    return ruling
+
+
 def with_edit(call: Call, ruling: str = "") -> str:
     if not (edit := call.edit):
         return ruling
@@ -45,7 +53,7 @@ def result_of(end: dict[str, Any]) -> Result:
         text = "" if end["result"] is None else as_text(end["result"])
         said = excerpt(text, MAX_EXCERPT) if text.strip() else "Done. The tool returned nothing."
     message = "\n\n".join(part for part in (end.get("ruling"), said) if part)
-    return Result(end["outcome"], message, end.get("result"), has_value=ran and end["exact"])
+    return Result(end["outcome"], message, end.get("result"), ran and end["exact"], end.get("decimals", ()))
 
 
 def _named(call: Call) -> str:

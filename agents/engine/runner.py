@@ -2,6 +2,7 @@
 
 import logging
 import uuid
+from contextlib import suppress
 from datetime import timedelta
 from itertools import takewhile
 
@@ -9,7 +10,7 @@ from django.db import Error as DatabaseError
 from django.db.models.functions import Now
 
 from agents import registry
-from agents.engine import ending, lease, waking
+from agents.engine import ending, lease, outage, waking
 from agents.engine.events import Type
 from agents.engine.journal import Journal
 from agents.engine.scope import run_agent
@@ -29,18 +30,23 @@ PROGRESS = (Type.MODEL_FINISHED, Type.TOOL_FINISHED, Type.CALL_CLOSED, Type.REQU
 
 def advance(run_id: uuid.UUID) -> None:
     """Safe to call any number of times, from anywhere."""
-    with lease.leased(run_id) as held:
+    with lease.leased(run_id) as held, suppress(LeaseLost):
         if not held:
             return
+        journal = None
         try:
-            journal = Journal(held)
-            try:
-                while not _go(journal):
-                    pass
-            except Cancelled:
-                _end(journal, RunStatus.CANCELLED)
-        except LeaseLost:
-            logger.info("Run %s has passed into other hands", run_id)
+            _work(journal := Journal(held))
+        except DatabaseError as error:
+            logger.warning("Run %s waits for the database: %r", run_id, error)
+            outage.outlast(held, journal.unwritten if journal else [])
+
+
+def _work(journal: Journal) -> None:
+    try:
+        while not _go(journal):
+            pass
+    except Cancelled:
+        _end(journal, RunStatus.CANCELLED)
 
 
 def _go(journal: Journal) -> bool:
@@ -56,7 +62,7 @@ def _go(journal: Journal) -> bool:
     except RunFailed as failure:
         _end(journal, RunStatus.FAILED, error=str(failure))
     except DatabaseError:
-        raise  # says nothing of the run: the lease runs out, and it is taken up again
+        raise  # says nothing of the run
     except Exception as error:
         logger.exception("Run %s failed", journal.run.pk)
         _end(journal, RunStatus.FAILED, error=f"The agent's code raised {excerpt(describe(error), 2000)}")

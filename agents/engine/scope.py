@@ -14,6 +14,7 @@ from agents.llm.openai_model import default_model
 from agents.patterns.base import Pattern
 from agents.patterns.context import Brief, Note, Proposal, Result, RunFailed
 from agents.tools.definition import AnyTool
+from agents.tools.errors import describe
 
 RUN_LIMITS = {"max_depth": 10, "max_tokens": 2_000_000, "max_seconds": 3600}
 
@@ -35,13 +36,7 @@ class Scope:
         recorded = self._journal.replay(address, Type.MODEL_STARTED)
         if recorded and recorded[-1].type == Type.MODEL_FINISHED:
             return asking.reply_of(recorded[-1])
-        self._journal.before_new_step()
-        if prepare := self._agents[-1].prepare_messages:
-            self._journal.before_user_code()
-            messages = prepare(deepcopy(list(messages)))
-            if not isinstance(messages, list) or not all(isinstance(message, dict) for message in messages):
-                raise RunFailed(f"prepare_messages of {self._agents[-1].name} must return the list of messages.")
-        prompt = Prompt(messages, tools, address.path)
+        prompt = Prompt(self._prepared(messages), tools, address.path)
         return asking.reply_of(asking.ask(self._journal, self._store, address, self._model(), prompt))
 
     def call(self, proposals: Sequence[Proposal], tools: Mapping[str, AnyTool]) -> list[Result]:
@@ -54,7 +49,7 @@ class Scope:
             raise RunFailed(f"Agents were nested more than {deepest} deep (max_depth).")
         address = self._take(pattern.name)
         recorded = self._journal.replay(address, Type.AGENT_STARTED)
-        if recorded and recorded[-1].type == Type.AGENT_FINISHED:
+        if recorded and recorded[-1].type == Type.AGENT_FINISHED:  # not entered, so its pattern may have changed
             return str(recorded[-1].data["answer"])
         if not self._journal.replay(address, Type.AGENT_STARTED, pattern=type(pattern).__name__):
             self._journal.add(Type.AGENT_STARTED, address, pattern=type(pattern).__name__, task=brief.task)
@@ -77,6 +72,19 @@ class Scope:
         ends = self._journal.of_type(Type.CALL_CLOSED) + self._journal.of_type(Type.TOOL_FINISHED)
         ruled = sorted((entry.address.order, entry.data["ruling"]) for entry in ends if entry.data.get("ruling"))
         return [ruling for order, ruling in ruled if order < self._next().order]
+
+    def _prepared(self, messages: Sequence[Message]) -> Sequence[Message]:
+        agent = self._agents[-1]
+        if not agent.prepare_messages:
+            return messages
+        self._journal.before_user_code()
+        try:
+            prepared = agent.prepare_messages(deepcopy(list(messages)))
+        except Exception as error:
+            raise RunFailed(f"prepare_messages of {agent.name} raised {describe(error)[:2000]}") from error
+        if not isinstance(prepared, list) or not all(isinstance(message, dict) for message in prepared):
+            raise RunFailed(f"prepare_messages of {agent.name} must return the list of messages.")
+        return prepared
 
     def _next(self, name: str = "") -> Address:
         step = f"{self._address.step}.{self._taken + 1}".lstrip(".")

@@ -14,7 +14,7 @@ from agents.tools.definition import AnyTool
 from agents.tools.errors import InvalidArguments
 from approvals import actions
 from approvals.errors import Invalid
-from approvals.models import Choice, Kind, Outcome, Request, Status
+from approvals.models import Choice, Kind, Request, Status
 from approvals.sources import Prepared
 
 
@@ -41,7 +41,7 @@ class RunSource:
         entry = Entry.new(Type.REQUEST_CLOSED, Address(request.reference, tuple(request.path)), **_closing(request))
         events.append(run, [entry], **(waking.queued(run) if run.status == RunStatus.WAITING else {}))
         if request.kind == Kind.RECOVERY:
-            _settle_approval(request, entry.data["action"])
+            actions.record_finding(request, entry.data["action"])
 
 
 def _tool_of(request: Request) -> AnyTool:
@@ -73,13 +73,3 @@ def _closing(request: Request) -> dict[str, Any]:
         "answer": decided.answer or None if decided else None,
         "edit": {"by": edits[-1].by.username, "reason": edits[-1].reason} if edits else None,
     }
-
-
-def _settle_approval(recovery: Request, action: str | None) -> None:
-    """What an operator found out is the outcome of the approval that the call ran under, too."""
-    found: dict[str | None, Outcome] = {Choice.MARK_DONE: Outcome.EXECUTED, Choice.MARK_FAILED: Outcome.FAILED}
-    recovery.outcome = found.get(action, Outcome.UNKNOWN)
-    recovery.save(update_fields=["outcome"])
-    approval = Request.objects.filter(call_id=recovery.call_id, claimed_at__isnull=False).last()
-    if approval and action in found:
-        actions.record_outcome(approval, found[action], "As an operator confirmed after an interruption.")

@@ -6,6 +6,7 @@ import socket
 import threading
 import time
 import uuid
+from collections.abc import Callable
 
 from django.db import close_old_connections
 from django.db.models.functions import Now
@@ -15,12 +16,15 @@ from agents.engine import events, lease, waking
 from agents.engine.events import Address, Entry, Type
 from agents.models import Run, Worker
 from approvals import actions
+from approvals.outside import actions as outside
 from approvals.transactions import writing
 
 logger = logging.getLogger(__name__)
 
 INTERVAL = 0.5
 RESEND_AFTER = 2
+GRACE = 5
+"""Seconds after an outage of the database in which other workers may renew the leases that ran out during it."""
 BATCH = 100
 
 
@@ -35,21 +39,22 @@ def take_back_abandoned() -> None:
 
 
 class Sweeper(threading.Thread):
-    def __init__(self, slots: int) -> None:
+    def __init__(self, slots: int, wake: Callable[[uuid.UUID], object] = waking.wake) -> None:
         super().__init__(name="sweeper", daemon=True)
-        self._slots = slots
+        self._slots, self._wake = slots, wake
         self._worker = f"{socket.gethostname()}:{os.getpid()}"
         self._stopped = threading.Event()
         self._resent: dict[uuid.UUID, float] = {}
-        self._next_report = 0.0
+        self._next_report = self._calm_at = 0.0
 
     def run(self) -> None:
         while not self._stopped.is_set():
-            for duty in (self._report, take_back_abandoned, actions.fire_deadlines, self.resend):
+            for duty in (self._report, self._take_back, actions.fire_deadlines, outside.fire_deadlines, self.resend):
                 try:
                     duty()
                 except Exception as error:
                     logger.warning("The sweeper's %s failed, and will be tried again: %r", duty.__name__, error)
+                    self._calm_at = time.monotonic() + GRACE
                 finally:
                     close_old_connections()
             self._stopped.wait(INTERVAL)
@@ -65,12 +70,16 @@ class Sweeper(threading.Thread):
         """A run that stays runnable while a slot is idle has lost its message. With none idle, it is only queued."""
         now = time.monotonic()
         self._resent = {run_id: at for run_id, at in self._resent.items() if now - at < RESEND_AFTER}
-        if (idle := self._slots - len(lease.held())) > 0:
+        if (idle := self._slots - len(lease.held())) > 0 and not lease.stopping.is_set():
             ours = Run.objects.runnable().filter(agent__in=list(registry.registered)).order_by("wake_at")
             for run_id in ours.values_list("pk", flat=True)[:idle]:
                 if run_id not in self._resent:
                     self._resent[run_id] = now
-                    waking.wake(run_id)
+                    self._wake(run_id)
+
+    def _take_back(self) -> None:
+        if time.monotonic() >= self._calm_at:
+            take_back_abandoned()
 
     def _report(self) -> None:
         if time.monotonic() < self._next_report:

@@ -19,7 +19,7 @@ class Cancelled(Unwind):
 
 
 class HandOver(Unwind):
-    """This process is stopping, so another must take the next step."""
+    """This process is stopping, or the agent is paused: the run goes back into the queue."""
 
 
 class LeaseLost(Unwind):

@@ -9,12 +9,11 @@ from agents.tools import summary
 from agents.tools.call import ToolCall
 from agents.tools.definition import AnyTool, Hook
 from agents.tools.errors import describe
-from approvals.sources import Prepared
+from approvals.sources import MAX_PREVIEW, Prepared
 from approvals.text import excerpt, storable
 
 logger = logging.getLogger(__name__)
 
-MAX_PREVIEW = 200_000
 MAX_DETAILS = 20_000
 
 

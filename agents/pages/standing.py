@@ -1,4 +1,4 @@
-"""Where runs stand and what holds them up, in words. Any number of runs takes three queries."""
+"""Where runs stand and what holds them up, in words. Any number of runs takes four queries."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from agents.models import Run, RunStatus, WaitingOn, Worker
 from agents.pages.states import State
 from approvals.access import visible_requests
 from approvals.accounts.models import User
-from approvals.models import Kind, Request
+from approvals.models import Kind, Pause, Request
 
 ENDINGS: dict[str, State] = {
     RunStatus.COMPLETED: State.DONE,
@@ -33,14 +33,14 @@ def standings(runs: Sequence[Run], viewer: User) -> list[Standing]:
     visible = set(visible_requests(viewer).pending().filter(run_id__in=ids).values_list("pk", flat=True))
     # The last one wins: of each run, the oldest that the viewer may open, or else the oldest.
     awaited = {each.run_id: each for each in sorted(pending.reverse(), key=lambda each: each.pk in visible)}
-    served = Worker.objects.agents_served()
+    served, pauses = Worker.objects.agents_served(), list(Pause.objects.select_related("account"))
 
     def standing(run: Run) -> Standing:
         if run.has_ended:
             return _ended(run)
         if run.status == RunStatus.WAITING and (request := awaited.get(run.pk)):
             return _awaiting(request, linked=request.pk in visible)
-        return _without_worker(run, served) or _under_way(run)
+        return _paused(run, pauses) or _without_worker(run, served) or _under_way(run)
 
     return [standing(run) for run in runs]
 
@@ -61,6 +61,14 @@ def _awaiting(request: Request, *, linked: bool) -> Standing:
     teams = " and ".join(sorted({demand.team for demand in request.demands if demand.team}))
     anyone = "an answer" if request.kind == Kind.QUESTION else "approval"
     return Standing(State.WAITING, f"Waiting for {teams or anyone}", request.summary, link)
+
+
+def _paused(run: Run, pauses: Sequence[Pause]) -> Standing | None:
+    holding = (each for each in pauses if each.agent == run.agent or (each.account and each.account_id == run.owner_id))
+    if run.status == RunStatus.RUNNING or not (pause := next(holding, None)):
+        return None
+    why = f": {pause.reason}" if pause.reason else "."
+    return Standing(State.WAITING, "Paused", f"It goes on once {pause} is resumed. {pause.by} paused it{why}")
 
 
 def _without_worker(run: Run, served: set[str]) -> Standing | None:

@@ -55,6 +55,8 @@ class Result:
     value: Any = None
     """The tool's result as JSON data."""
     has_value: bool = False
+    decimals: Sequence[list[Any]] = ()
+    """The paths in `value` of the strings that stand for numbers."""
 
 
 class Context(Protocol):

@@ -100,8 +100,10 @@ class Tool(Generic[P, R]):
                 raise DefinitionError(f"`{option}` of tool {self.name!r} must be True or False, not {value!r}.")
         if not isinstance(self.summary, str | None):
             raise DefinitionError(f"The summary of tool {self.name!r} must be a string such as 'Refund {{amount}}'.")
-        if self.timeout is not None and not (isinstance(self.timeout, int | float) and self.timeout > 0):
-            raise DefinitionError(f"The timeout of tool {self.name!r} must be a number of seconds above zero.")
+        if self.timeout is not None and not (isinstance(self.timeout, int | float) and 0 < self.timeout <= 604_800):
+            raise DefinitionError(
+                f"The timeout of tool {self.name!r} must be in seconds, above zero and at most a week."
+            )
         if inspect.isgeneratorfunction(self.function) or inspect.isasyncgenfunction(self.function):
             raise DefinitionError(f"Tool {self.name!r} is a generator, so calling it does nothing. Return a list.")
 

@@ -15,8 +15,6 @@ from agents.tools.fingerprint import fingerprint
 from agents.tools.serializers import with_serializers
 from approvals import canonical
 
-MAX_ARGUMENTS = 200_000
-
 
 @dataclass(frozen=True)
 class Arguments:
@@ -111,8 +109,8 @@ class Signature:
 
 
 def _parse(text: str) -> dict[str, Any]:
-    if len(text) > MAX_ARGUMENTS:
-        raise InvalidArguments(f"they are longer than {MAX_ARGUMENTS:,} characters")
+    if len(text) > canonical.MAX_ARGUMENTS:
+        raise InvalidArguments(f"they are longer than {canonical.MAX_ARGUMENTS:,} characters")
     try:
         given = canonical.loads(text)
     except canonical.Unreadable as error:

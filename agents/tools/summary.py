@@ -10,8 +10,8 @@ from typing import Annotated, Any, get_args, get_origin, get_type_hints
 from pydantic import BaseModel
 
 from agents.tools.errors import DefinitionError
+from approvals.text import MAX_HEADLINE, clipped, headline
 
-MAX_LENGTH = 200
 _SAMPLES: dict[Any, object] = {int: 1, float: 1.0, Decimal: Decimal(1), str: "", date: date.min}
 
 
@@ -32,17 +32,9 @@ def check(template: str, tool: str, annotations: Mapping[str, Any]) -> None:
 
 def render(template: str | None, tool: str, arguments: Mapping[str, Any]) -> str:
     try:
-        text = template.format_map(arguments) if template else _plain(tool, arguments)
+        return clipped(template.format_map(arguments), MAX_HEADLINE) if template else headline(tool, arguments)
     except Exception:  # such as None for `{amount:,}`; the arguments are shown whole below the headline anyway
-        text = _plain(tool, arguments)
-    return text if len(text) <= MAX_LENGTH else text[: MAX_LENGTH - 1] + "…"
-
-
-def _plain(tool: str, arguments: Mapping[str, Any]) -> str:
-    title = tool.replace("_", " ").strip().capitalize()
-    simple = {name: value for name, value in arguments.items() if isinstance(value, str | int | float | Decimal | date)}
-    listed = ", ".join(f"{name} {value}" for name, value in simple.items() if value != "")
-    return f"{title}: {listed}" if listed else title
+        return headline(tool, arguments)
 
 
 def _type_of(field: str, annotations: Mapping[str, Any]) -> Any:

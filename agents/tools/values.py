@@ -30,7 +30,9 @@ def identity(typed: object, plain: object) -> object:
 
 
 def ordered(typed: object, plain: Any) -> Any:
-    """`plain` with its sets sorted: their order differs from process to process, and the digest must not."""
+    """`plain` with its sets sorted, since their order differs from process to process, and no exponent in a decimal."""
+    if isinstance(typed, Decimal) and plain == str(typed):
+        return f"{_bounded(typed):f}"
     if isinstance(typed, dict) and isinstance(plain, dict) and len(typed) == len(plain):
         return {key: ordered(value, plain[key]) for key, value in zip(plain, typed.values(), strict=True)}
     if isinstance(typed, set | frozenset) and isinstance(plain, list):

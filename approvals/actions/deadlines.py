@@ -33,7 +33,7 @@ def fire_deadline(request_id: uuid.UUID) -> None:
 
 def _escalate(request: Request) -> None:
     """The other team's right to decide follows from the time alone. This puts it on record."""
-    now, routes = timezone.now(), list(request.routes.all())
+    now, routes = timezone.now(), list(request.routes.filter(is_former=False))
     teams = sorted(
         {route.team for route in routes if request.escalates_at and request.escalates_at <= route.since <= now}
     )

@@ -1,9 +1,10 @@
 """The one way in which a person decides a request, whatever the route."""
 
 import uuid
+from dataclasses import replace
 from typing import Any
 
-from approvals import access, sources
+from approvals import access, canonical, sources
 from approvals.accounts.actor import Actor
 from approvals.accounts.models import User
 from approvals.actions.deadlines import fire_deadline
@@ -14,7 +15,7 @@ from approvals.errors import Conflict, Invalid, Refusal, RequestClosed, StaleDig
 from approvals.models import CHOICES, Choice, Decision, Request, Status
 from approvals.notifications import outbox
 from approvals.policy.models import Effect
-from approvals.policy.verdicts import Facts, judge
+from approvals.policy.verdicts import judge
 from approvals.quorum import Capacity, Quorum
 from approvals.sources import Prepared
 from approvals.text import storable
@@ -33,8 +34,12 @@ def decide(
     reason: str = "",
     arguments: str | None = None,
     answer: str | None = None,
+    previewed: str | None = None,
 ) -> Request:
-    """`digest` is that of the request as the person saw it. `arguments` is the JSON text of an edit."""
+    """`digest` is that of the request as the person saw it.
+
+    `arguments` is the JSON text of an edit, and `previewed` the digest of its preview, if they were shown that too.
+    """
     user = by.current_user()
     request = access.get_request(user, request_id)
     try:
@@ -44,6 +49,7 @@ def decide(
         if arguments is not None:
             release_connection()
             edited = sources.registered[request.source].prepare(request, arguments)
+            decision.counts = _knew_the_preview(request, edited, previewed)
         return _commit(request.pk, by, digest, decision, edited)
     except Refusal as refusal:
         _record_refusal(request, by, action, refusal)
@@ -59,7 +65,7 @@ def _commit(request_id: uuid.UUID, by: Actor, digest: str, decision: Decision, e
     if edited and edited.arguments != request.arguments:
         changes = _edit(request, decision, edited)
         new_capacity = Quorum(request).capacity_of(user)
-        decision.counts, capacity = new_capacity is not None, new_capacity or capacity
+        decision.counts, capacity = decision.counts and new_capacity is not None, new_capacity or capacity
     elif decision.action in (Choice.APPROVE, Choice.EDIT):
         decision.action, decision.counts = Choice.APPROVE, True
         _clear_way_for_approval(request, capacity)
@@ -113,15 +119,29 @@ def _read(request: Request, action: str, reason: str, arguments: str | None, ans
     return Decision(action=action, reason=storable(reason.strip()), answer=storable((answer or "").strip()))
 
 
+def _knew_the_preview(request: Request, edited: Prepared, previewed: str | None) -> bool:
+    """If a price has moved since they looked, their edit stands, but is no approval of the new price."""
+    if previewed is not None:
+        return previewed == canonical.digest(edited.preview)
+    if not edited.preview:
+        return True
+    try:
+        return sources.registered[request.source].prepare(request, request.arguments).preview == request.preview
+    except Invalid:
+        return False
+
+
 def _edit(request: Request, decision: Decision, edited: Prepared) -> dict[str, Any]:
-    facts = Facts(request.tool, edited.arguments, request.context, request.agent, request.starters)
-    verdict = judge(facts, needs_approval=True)
+    verdict = judge(replace(request.facts, arguments=edited.arguments), needs_approval=True)
     if verdict.effect == Effect.BLOCK:
         raise Invalid(f"The rule {verdict.names} blocks those values. Change them, or deny the request.")
+    # A rule that was loosened during the wait still applies, or any edit at all would release the call from it.
+    asking_now = judge(request.facts, needs_approval=True).demands
+    loosened = [demand for demand in request.demands if demand.rule and demand not in asking_now]
     decision.old_arguments, decision.new_arguments = request.arguments, edited.arguments
     request.revision += 1
     former_demands = request.demands
-    present(request, edited, verdict.demands)
+    present(request, edited, verdict.demands + loosened)
     outbox.request_edited(request, former_demands)
     return {"old_arguments": decision.old_arguments, **shown(request)}
 

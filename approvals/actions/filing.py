@@ -42,6 +42,25 @@ def open_request(
 
 
 @audited()
+def settle_by_rule(request: Request, verdict: Verdict) -> None:
+    """For a source that can learn what the rules say only from a request."""
+    blocked = verdict.effect == Effect.BLOCK
+    action = Action.CALL_BLOCKED if blocked else Action.CALL_ALLOWED
+    audit(action, SYSTEM, request, arguments=request.arguments, rules=verdict.citations)
+    if blocked:
+        close(request, Status.DENIED, f"The rule {verdict.names} blocks it.", Outcome.BLOCKED)
+    else:
+        close(request, Status.APPROVED, f"The rule {verdict.names} allows it.")
+
+
+@audited()
+def lapse(request: Request) -> None:
+    _require_unclaimed(request)
+    audit(Action.REQUEST_EXPIRED, SYSTEM, request)
+    close(request, Status.EXPIRED, "It was approved, and not claimed in time.")
+
+
+@audited()
 def claim(request: Request, call: Prepared, verdict: Verdict, *, by: Actor = SYSTEM) -> None:
     """Use an approval up, if it still covers `call` under `verdict`, which is what the rules say now."""
     quorum = Quorum(request)
@@ -51,7 +70,8 @@ def claim(request: Request, call: Prepared, verdict: Verdict, *, by: Actor = SYS
         raise NotClaimable("The preview changed after it was approved.")
     if not quorum.is_met():
         raise NotClaimable("Someone who approved it has since lost the right to.")
-    if verdict.effect == Effect.BLOCK or not Quorum(request, verdict.demands).is_met():
+    still_allowed = request.is_settled_by_rule and verdict.effect == Effect.ALLOW
+    if verdict.effect == Effect.BLOCK or not (still_allowed or Quorum(request, verdict.demands).is_met()):
         raise NotClaimable("The rules changed, and the approvals no longer meet them.")
     request.claimed_at = timezone.now()
     approved = Request.objects.filter(pk=request.pk, status=Status.APPROVED, digest=request.digest, claimed_at=None)

@@ -27,7 +27,11 @@ def present(request: Request, call: Prepared, demands: Sequence[Demand]) -> None
         setattr(request, field, value)
     request.digest = request.computed_digest()
     request.demanded = [asdict(demand) for demand in demands]
-    routes = [Route(request=request, team=demand.team or "", since=request.opened_at) for demand in demands]
+    routes = [
+        Route(request=request, team=demand.team or "", since=request.opened_at)
+        for demand in demands
+        if demand.approvals
+    ]
     deadlines = [request.expires_at] if request.expires_at else []  # an edit never puts a deadline off
     for demand in demands:
         if demand.expires_in is not None:
@@ -38,7 +42,9 @@ def present(request: Request, call: Prepared, demands: Sequence[Demand]) -> None
     request.expires_at = min(deadlines, default=None)
     request.escalates_at = min((route.since for route in routes if route.since > timezone.now()), default=None)
     request.save()
-    request.routes.all().delete()
+    if request.revision > 1:
+        request.routes.filter(since__gt=timezone.now()).delete()
+        request.routes.update(is_former=True)
     Route.objects.bulk_create(routes)
 
 

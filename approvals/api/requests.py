@@ -1,19 +1,17 @@
-import time
 import uuid
 from typing import Annotated, Any
 
 from django.db.models import Prefetch
 from ninja import Router
+from ninja import Status as Reply
 from pydantic import Field
 
 from approvals import access, actions, canonical
 from approvals.api.base import ApiRequest, Cursor, Page, actor_of, page_of, responses
 from approvals.api.schemas import DecisionIn, RequestOut
 from approvals.models import Decision, Status
-from approvals.transactions import release_connection
-
-MAX_WAIT = 60
-POLL = 0.25
+from approvals.outside import actions as outside
+from approvals.outside.filing import Filing
 
 router = Router(tags=["requests"])
 
@@ -29,14 +27,17 @@ def list_requests(
     return page_of(found.filter(**filters), "number", after, RequestOut.of)
 
 
+@router.post("/requests", response=responses({200: RequestOut, 201: RequestOut}, 403, 409, 413))
+def file_request(request: ApiRequest, body: Filing) -> Any:
+    """For service accounts. With no rule it needs one approval; `allow` and `block` settle it at once."""
+    filed, is_new = outside.file(body, by=actor_of(request))
+    return Reply(201 if is_new else 200, RequestOut.of(filed))
+
+
 @router.get("/requests/{id}", response=responses({200: RequestOut}, 404))
 def get_request(request: ApiRequest, id: uuid.UUID, wait: Annotated[float, Field(ge=0)] = 0) -> RequestOut:
     """With `wait`, it answers as soon as the request closes, or after that many seconds (60 at most)."""
-    deadline = time.monotonic() + min(wait, MAX_WAIT)
-    while (found := access.get_request(request.auth, id)).status == Status.PENDING and time.monotonic() < deadline:
-        release_connection()
-        time.sleep(POLL)
-    return RequestOut.of(found)
+    return RequestOut.of(access.get_request(request.auth, id))  # approvals.api.waiting has done the waiting
 
 
 @router.post("/requests/{id}/decisions", response=responses({200: RequestOut}, 403, 404, 409, 413))

@@ -49,7 +49,7 @@ class RequestOut(BaseModel):
     path: list[str]
     tool: str
     arguments: dict[str, Any]
-    summary: str
+    summary: str = Field(description="Built from the arguments; for an outside agent, its own until an edit.")
     statement: str | None = Field(description="The line of a written plan that waits.")
     preview: str | None
     details: str | None
@@ -58,11 +58,18 @@ class RequestOut(BaseModel):
     opened_at: datetime
     expires_at: datetime | None
     superseded_by: uuid.UUID | None
+    reason: str | None = Field(description="Why it closed: the rule, the withdrawal, or the last person's reason.")
+    claimed_at: datetime | None
     outcome: Outcome
+    result: str | None = Field(description="An excerpt of what the call gave.")
     decisions: list[DecisionOut]
 
     @classmethod
     def of(cls, request: Request) -> Self:
+        decisions = list(request.decisions.all())
+        has_own_summary = (
+            request.rationale and not request.run_id and (request.kind, request.revision) == (Kind.APPROVAL, 1)
+        )
         return cls(
             id=request.pk,
             url=absolute_url(request.get_absolute_url()),
@@ -73,7 +80,7 @@ class RequestOut(BaseModel):
             path=request.path,
             tool=request.tool,
             arguments=request.values,
-            summary=request.summary,
+            summary=request.rationale if has_own_summary else request.summary,
             statement=request.statement or None,
             preview=request.preview or None,
             details=request.details or None,
@@ -82,6 +89,9 @@ class RequestOut(BaseModel):
             opened_at=request.opened_at,
             expires_at=request.expires_at,
             superseded_by=request.superseded_by_id,
+            reason=request.closing_reason or (decisions[-1].reason if decisions and request.closed_at else "") or None,
+            claimed_at=request.claimed_at,
             outcome=Outcome(request.outcome),
-            decisions=[DecisionOut.of(decision) for decision in request.decisions.all()],
+            result=request.result or None,
+            decisions=[DecisionOut.of(decision) for decision in decisions],
         )

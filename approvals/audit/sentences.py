@@ -10,6 +10,7 @@ from approvals.audit import wording
 from approvals.audit.models import Action, Entry
 from approvals.audit.wording import code, listed, name, quoted
 from approvals.display.markup import visible
+from approvals.text import clipped
 
 # A placeholder is one of PHRASES, or else a detail in quotes. A pair is an action and the value of its VARIES_BY.
 SENTENCES: dict[str | tuple[str, str], str] = {
@@ -33,7 +34,7 @@ SENTENCES: dict[str | tuple[str, str], str] = {
     (Action.DECISION_MADE, "mark_failed"): "{who} said that the interrupted {tool} failed{ending_in_reason}",
     (Action.DECISION_MADE, "retry"): "{who} chose to retry the interrupted {tool}{ending_in_reason}",
     Action.DECISION_REFUSED: "{who} tried to decide {tool}, and was refused{ending_in_reason}",
-    Action.CALL_CLAIMED: "{who} began {tool}, as approved by {approvers}.",
+    Action.CALL_CLAIMED: "{who} began {tool}, as {authority}.",
     (Action.CALL_FINISHED, "executed"): "{tool} ran.",
     (Action.CALL_FINISHED, "failed"): "{tool} ran, and failed.",
     (Action.CALL_FINISHED, "unknown"): "{tool} was interrupted, and may have taken effect.",
@@ -105,7 +106,7 @@ def sentence(entry: Entry) -> SafeString:
 
 def gist(entry: Entry) -> str:
     text = next((str(entry.data[key]) for key in GIST if entry.data.get(key)), "")
-    return wording.clipped(wording.in_brief(text), 200)
+    return clipped(wording.in_brief(text), 200)
 
 
 def _who(entry: Entry) -> SafeString:
@@ -141,6 +142,11 @@ def _rules(entry: Entry) -> SafeString:
     return format_html("the rule{} {}", "s" if len(names) > 1 else "", listed(names))
 
 
+def _authority(entry: Entry) -> str:
+    approvers = entry.data["approvers"]
+    return format_html("approved by {}", listed(map(name, approvers))) if approvers else "a rule allowed"
+
+
 def _waits(entry: Entry) -> bool:
     return bool(entry.data["status"] == "pending")
 
@@ -153,7 +159,7 @@ PHRASES: dict[str, Callable[[Entry], str]] = {
     "agent": lambda entry: code(entry.data["agent"]),
     "user": lambda entry: name(entry.data["user"]),
     "teams": lambda entry: listed(map(visible, entry.data["teams"])),
-    "approvers": lambda entry: listed(map(name, entry.data["approvers"])),
+    "authority": _authority,
     "deputy": lambda entry: name(entry.data["deputy"]),
     "period": lambda entry: entry.data["period"],
     "account_changes": _account_changes,

@@ -12,15 +12,12 @@ from django.utils.safestring import SafeString, mark_safe
 from approvals import canonical
 from approvals.display.markup import visible
 from approvals.display.values import grouped, plain
+from approvals.text import clipped
 
 MAX_CHANGES = 3
 MAX_VALUE = 60
 _ABSENT = object()
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
-
-
-def clipped(text: str, limit: int) -> str:
-    return text if len(text) <= limit else f"{text[:limit]}…"
 
 
 def name(text: str) -> SafeString:

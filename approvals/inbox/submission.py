@@ -69,6 +69,7 @@ class Submission:
             reason=self.reason,
             arguments=arguments,
             answer=answer,
+            previewed=self.data.get("previewed"),
         )
 
 

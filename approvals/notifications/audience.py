@@ -48,9 +48,9 @@ class Audience:
         return [Receiver.at(webhook) for webhook in self._webhooks if event in webhook.events]
 
     def deciders(self, request: Request, demands: Sequence[Demand] | None = None) -> list[Receiver]:
-        if not self.has_people:
-            return []
         quorum = Quorum(request, demands)
+        if not (self.has_people and quorum.needed()):  # one that a rule settles needs nobody
+            return []
         shared = [Receiver.at(place) for place in self._places if not place.person and _concerns(place, quorum)]
         return self._people(quorum.eligible(), "requests") + shared
 

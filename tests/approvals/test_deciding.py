@@ -90,9 +90,8 @@ def test_the_api_the_digest_and_the_tool_agree_on_every_digit(start, reviewer, e
     assert (run.advance().status, effects) == ("completed", [(Decimal("1234567890123456789.01"), 2**70 + 3, "EUR")])
 
 
-def test_requests_are_filtered_and_a_wait_ends_with_the_request_still_open(run, reviewer):
+def test_requests_are_filtered(run, reviewer):
     def count(query):
         return len(reviewer.api("GET", f"/requests?{query}").json()["items"])
 
     assert (count(f"run={run.pk}&status=pending"), count("status=approved")) == (1, 0)
-    assert reviewer.api("GET", f"/requests/{run.request.pk}?wait=0.05").json()["status"] == "pending"

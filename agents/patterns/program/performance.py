@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Mapping
+from copy import deepcopy
 
 from agents.patterns.context import Context, Proposal
 from agents.patterns.conversation import paragraphs
@@ -11,7 +12,7 @@ from agents.patterns.program.interpreter import Interpreter, Unknown
 from agents.patterns.program.plan import Plan
 from agents.patterns.program.values import text_of
 from agents.tools.questions import ask_human
-from agents.tools.results import MAX_EXCERPT
+from agents.tools.results import MAX_EXCERPT, with_decimals
 from approvals.text import excerpt
 
 MAX_SHOWN = 300
@@ -46,7 +47,7 @@ class Performance:
             self._ran.append(ran)
             why = "is not known" if result.value is None else "was too large to keep, or was not data"
             return Unknown(f"It needs the result of {function.name} on line {statement.lineno}, which {why}.")
-        value = function.result.from_json(result.value)
+        value = with_decimals(function.result.from_json(deepcopy(result.value)), result.decimals)
         self._ran.append(ran if value is None else f"{ran} → {_one_line(text_of(value))}")
         return value
 

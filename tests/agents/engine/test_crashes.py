@@ -3,30 +3,15 @@
 from itertools import count
 
 import pytest
-from django.db import transaction
 
 from agents.engine import events
 from agents.examples import reset
 from agents.examples.project_manager import balance, tools
 from approvals.audit.models import Action, Entry
+from tests.support.faults import Saboteur
 from tests.support.runs import Crash
 
 STEPS = ["analyze_requirements", "create_design", "allocate_budget", "assign_team"]
-
-
-class Saboteur:
-    def __init__(self, at, committed):
-        self.left, self.committed, self.append = at, committed, events.append
-
-    def __call__(self, *arguments, **changes):
-        written = self.append(*arguments, **changes)
-        self.left -= 1
-        if self.left == 0:
-            transaction.on_commit(self.kill) if self.committed else self.kill()
-        return written
-
-    def kill(self):
-        raise Crash
 
 
 @pytest.mark.parametrize("committed", [False, True], ids=["before the commit", "after the commit"])
@@ -42,7 +27,7 @@ def test_a_crash_at_any_write_gives_the_same_outcome_or_a_recovery(
     for write in count(1):
         reset()
         debits.clear()
-        run, saboteur = start_sample(advance=False), Saboteur(write, committed)
+        run, saboteur = start_sample(advance=False), Saboteur(write, committed, Crash())
         while not run.has_ended:
             try:
                 with monkeypatch.context() as patch:

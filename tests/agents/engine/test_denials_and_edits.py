@@ -4,7 +4,9 @@ import pytest
 
 from agents import ProposedCall, tool
 from agents.llm.scripted import call
+from approvals.accounts.actor import SHELL
 from approvals.errors import Invalid, NotFound
+from approvals.policy.actions import remove_rule
 from tests.support.ledger import AFTER_THE_PAUSE, UP_TO_THE_PAUSE, nested, solo
 from tests.support.rules import when
 
@@ -123,3 +125,34 @@ def test_a_guard_that_fails_or_is_unclear_blocks(start, effects, guard):
 
     run = start(solo(act), call("act"), "Done.")
     assert (run.outcomes, run.requests, effects) == (["blocked"], [], [])
+
+
+def test_an_edit_does_not_shake_off_a_rule_that_was_loosened_in_the_wait(start, rule, finance1, finance2):
+    asking = rule("review", team="finance", approvals=2)
+    run = start(solo(), call("budget", amount=500), "Done.")
+    remove_rule(asking.key, by=SHELL)
+    assert finance1.edit(run.request, memo="x").status == "pending"
+    assert finance2.approve(run.request).status == "approved"
+
+
+@pytest.mark.parametrize(("price", "status"), [(10, "approved"), (900, "pending")])
+def test_an_edit_is_no_approval_of_a_price_that_moved_unseen(start, reviewer, price, status):
+    prices = [10]
+
+    @tool(preview=lambda count: f"{count} cost {count * prices[-1]}")
+    def buy(count: int) -> None: ...
+
+    run = start(solo(buy), call("buy", count=2))
+    prices.append(price)
+    edited = reviewer.edit(run.request, count=1)
+    assert (edited.status, edited.preview) == (status, f"1 cost {price}")
+
+
+def test_a_team_can_still_read_what_it_edited_away_until_one_leaves_it(start, rule, finance1):
+    rule("review", when("args.amount", "lt", 100), team="finance")
+    rule("review", when("args.amount", "gte", 100), team="legal")
+    run = start(solo(), call("budget", amount=5))
+    finance1.edit(run.request, amount=500)
+    assert finance1.api("GET", f"/runs/{run.pk}").status_code == 200
+    finance1.user.teams.clear()
+    assert finance1.api("GET", f"/runs/{run.pk}").status_code == 404

@@ -43,7 +43,7 @@ def test_a_tool_that_raises_is_not_tried_again(interrupted, effects, error):
     assert "The bank hung up" in run.results[0]
 
 
-@pytest.mark.parametrize("error", [Crash(), OutcomeUnknown("No answer")])
+@pytest.mark.parametrize("error", [Crash(), OutcomeUnknown("No answer"), ExceptionGroup("", [OutcomeUnknown()])])
 @pytest.mark.parametrize(("finding", "outcome"), [("mark_done", "executed"), ("mark_failed", "failed")])
 def test_an_operator_is_asked_whether_it_took_effect(interrupted, reviewer, operator, effects, error, finding, outcome):
     run = interrupted(error)
@@ -119,3 +119,10 @@ def test_a_worker_that_has_lost_its_lease_can_write_nothing(start, reviewer, eff
     reviewer.approve(run.request)
     run.advance()
     assert (run.request.kind, run.journal[-1].type, effects) == ("recovery", "request.opened", ["sent"])
+
+
+def test_a_denied_retry_does_not_hide_the_first_attempt(interrupted, reviewer, operator):
+    run = interrupted(Crash())
+    operator.decide(run.request, "retry")
+    reviewer.deny(run.advance().request)
+    assert "may have taken effect" in run.advance().results[0]

@@ -1,3 +1,5 @@
+import itertools
+
 import pytest
 
 from agents import Agent, PlanExecute, ProposedCall, Supervisor, tool
@@ -155,6 +157,7 @@ def _circular():
         lambda: b"\xff\xfe",
         lambda: "x" * 3_000_000,
         lambda: (n for n in range(3)),
+        itertools.count,
         lambda: "",
         lambda: None,
         object,

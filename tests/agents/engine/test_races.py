@@ -1,34 +1,14 @@
-import threading
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
-from django.db import connections
 
 from agents import actions
 from agents.llm.scripted import call
 from approvals.audit.models import Entry
-from approvals.errors import Refusal, RequestClosed, StaleDigest
+from approvals.errors import RequestClosed, StaleDigest
 from tests.support.ledger import solo
+from tests.support.races import at_once
 
 pytestmark = pytest.mark.postgresql
 ROUNDS = 8
-
-
-def at_once(*jobs):
-    """What each job returned, or the refusal that it met."""
-    gun = threading.Barrier(len(jobs))
-
-    def run(job):
-        gun.wait()
-        try:
-            return job()
-        except Refusal as refusal:
-            return refusal
-        finally:
-            connections.close_all()
-
-    with ThreadPoolExecutor(len(jobs)) as pool:
-        return list(pool.map(run, jobs))
 
 
 def test_one_of_twenty_decisions_wins_and_the_rest_are_told_who(start, reviewer, finance1, effects):

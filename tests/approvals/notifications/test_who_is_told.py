@@ -144,6 +144,14 @@ def test_a_destination_hears_what_its_team_or_person_may_decide(mailed, rule, al
     assert mailed().keys() == {"finance1", "finance-team", "all", "legal1", "legal-team", "assistant"}
 
 
+def test_an_outside_agents_request_is_told_unless_a_rule_settles_it(mailed, rule, bot, reviewer):
+    rule("allow", tool="lookup")
+    for name in ("lookup", "refund"):
+        assert bot.api("POST", "/requests", {"key": name, "tool": name, "arguments": {}}).status_code == 201
+    assert mailed() == {"reviewer": "bot asks for approval of refund"}
+    assert Delivery.objects.count() == 1
+
+
 def test_with_nobody_to_tell_it_costs_one_query_an_event_and_nothing_piles_up(rule, allocate, reviewer):
     rule("review", expires_in=4000)
     with CaptureQueriesContext(connection) as queries:

@@ -1,0 +1,1 @@
+"""Agents that run elsewhere: the second source of requests."""

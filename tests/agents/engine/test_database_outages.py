@@ -1,0 +1,40 @@
+from itertools import count
+
+import pytest
+from django.db import OperationalError
+
+from agents.engine import events
+from agents.llm.scripted import call
+from approvals.audit.models import Action, Entry
+from tests.support.faults import Saboteur
+from tests.support.ledger import solo
+
+
+def reply(prompt):
+    return "Done." if len(prompt.messages) > 2 else [call("note", text="first"), call("budget", amount=5)]
+
+
+@pytest.mark.parametrize("committed", [False, True], ids=["a commit fails", "its answer is lost"])
+def test_a_failed_write_loses_no_result_of_a_call(start, reviewer, operator, effects, monkeypatch, committed):
+    for write in count(1):
+        effects.clear()
+        run = start(solo(), *[reply] * 5, advance=False)
+        saboteur = Saboteur(write, committed, OperationalError("The server closed the connection"))
+        while not run.has_ended:
+            with monkeypatch.context() as patch:
+                patch.setattr(events, "append", saboteur)
+                run.advance()
+            for request in run.pending:
+                if request.kind == "approval":
+                    reviewer.approve(request)
+                else:  # only the start of a call is on record, and it was never made
+                    assert committed
+                    assert ("first" if request.tool == "note" else 5) not in effects
+                    operator.decide(request, "retry")
+
+        assert (run.status, run.outcomes, effects) == ("completed", ["executed"] * 2, ["first", 5]), f"at write {write}"
+        finished = Entry.objects.filter(run_id=run.pk, action=Action.CALL_FINISHED)
+        assert [entry.data["outcome"] for entry in finished].count("executed") == 1
+        if saboteur.left > 0:
+            break
+    assert write > 8
