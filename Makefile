@@ -1,6 +1,8 @@
 PYTHON ?= python3
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 BIN := .venv/bin
+# Without cached bytecode, every process compiles all its libraries as it starts.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run setup test lint screenshots
 
