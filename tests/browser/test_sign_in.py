@@ -23,6 +23,7 @@ def test_a_person_signs_in_changes_their_password_and_signs_out(visit, site, aud
     expect(page.get_by_text("auditor signed in.")).to_be_visible()
 
     page.locator(".menu summary").click()
+    page.get_by_role("link", name="Your account").click()
     page.get_by_role("link", name="Change password").click()
     page.get_by_label("Current password").fill(PASSWORD)
     page.get_by_label("New password", exact=True).fill(NEW)

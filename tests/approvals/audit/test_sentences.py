@@ -19,7 +19,7 @@ def words(entry):
 
 
 def told():
-    return [words(entry) for entry in Entry.objects.exclude(action=Action.USER_ADDED)]
+    return [words(entry) for entry in Entry.objects.exclude(action__in=[Action.USER_ADDED, Action.RULE_ADDED])]
 
 
 def made_up(action, **details):
