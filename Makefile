@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Without cached bytecode, every process compiles all its libraries as it starts.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run setup test lint screenshots
+.PHONY: run setup test lint screenshots bench
 
 run: setup
 	$(BIN)/sayso serve --demo
@@ -25,6 +25,11 @@ lint: setup
 
 screenshots: setup
 	$(BIN)/pytest -q tests/screenshots.py
+
+# In an environment of its own, so that the server's never holds the peers. ONLY="cost pages" picks; QUICK=1 shrinks.
+bench: $(UV)
+	UV_PROJECT_ENVIRONMENT=.venv-bench $(UV) sync --quiet --locked --group bench --python $(PYTHON)
+	.venv-bench/bin/python -m benchmarks $(if $(QUICK),--quick) $(ONLY)
 
 .tools/bin/uv:
 	$(PYTHON) -m venv .tools && .tools/bin/pip install --quiet uv || $(PYTHON) -m pip install --quiet --upgrade --target .tools uv

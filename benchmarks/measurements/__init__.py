@@ -1,0 +1,1 @@
+"""Each module has `measure(lab)`, which yields rows of the report."""

@@ -1,0 +1,29 @@
+"""The workload as a user of Sayso writes it. SAYSO_AGENTS names this module."""
+
+import json
+from collections.abc import Callable
+
+from agents import Model, PlanExecute, Prompt, ProposedCall, Reply, Supervisor, register, tool
+from benchmarks import workload
+
+
+class WorkloadModel(Model):
+    name = "workload"
+
+    def complete(self, prompt: Prompt, on_text: Callable[[str], None]) -> Reply:
+        role = prompt.path[-1].lower()
+        question, last = prompt.messages[1], prompt.messages[-1]
+        said = workload.ask(role, question["content"], last["content"] if last["role"] == "tool" else None)
+        return Reply(said.text, [ProposedCall(said.tool, json.dumps(said.arguments))] if said.tool else [])
+
+
+model = WorkloadModel()
+claims = PlanExecute(
+    "claims",
+    description="Settles claims",
+    instructions=workload.INSTRUCTIONS,
+    tools=[tool(read_only=True)(workload.find_parcel), tool(workload.refund)],
+    model=model,
+    max_replans=100,
+)
+supervisor = register(Supervisor("supervisor", agents=[claims], model=model))
