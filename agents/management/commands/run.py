@@ -17,6 +17,7 @@ from approvals.accounts.actions import sample_user
 from approvals.accounts.actor import Actor, Via
 from approvals.accounts.models import Role
 from approvals.commands import SaysoCommand, prepare_database
+from approvals.transactions import release_connection
 
 INTERRUPTED = 130
 
@@ -55,6 +56,7 @@ class Command(SaysoCommand):
         """The run has a thread of its own, so that Ctrl-C never lands inside a tool."""
         with ThreadPoolExecutor(1) as thread:
             driving = thread.submit(drive, run_id)
+            thread.submit(release_connection)
             try:
                 while not wait([driving], 0.05).done:
                     trace.catch_up()
