@@ -8,7 +8,7 @@ from typing import Any
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.core.exceptions import RequestDataTooBig
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, re_path
 from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI
@@ -20,6 +20,7 @@ from approvals.api.outside import router as outside
 from approvals.api.requests import router as requests
 from approvals.api.rules import router as rules
 from approvals.errors import Invalid, NotFound, Refusal, TooLarge
+from hitl_project.errors import error
 
 logger = logging.getLogger(__name__)
 
@@ -28,10 +29,6 @@ api.add_router("", runs)
 api.add_router("", requests)
 api.add_router("", outside)
 api.add_router("", rules)
-
-
-def error(status: int, code: str, detail: str, **more: Any) -> HttpResponse:
-    return JsonResponse({"code": code, "detail": detail, **more}, status=status)
 
 
 def no_such_route(request: HttpRequest) -> HttpResponse:

@@ -88,6 +88,26 @@ def lease_seconds() -> float:
     raise ImproperlyConfigured(f"SAYSO_LEASE_SECONDS must be a number from 2 to 86400, not {text!r}.")
 
 
+def requests_per_minute() -> int:
+    text = setting("SAYSO_REQUESTS_PER_MINUTE", "6000")
+    if not re.fullmatch(r"[1-9][0-9]{0,8}", text):
+        raise ImproperlyConfigured(f"SAYSO_REQUESTS_PER_MINUTE must be a whole number, at least 1, not {text!r}.")
+    return int(text)
+
+
+def metrics_token() -> str:
+    token = setting("SAYSO_METRICS_TOKEN")
+    if token and not re.fullmatch(r"[!-~]{16,}", token):
+        raise ImproperlyConfigured("SAYSO_METRICS_TOKEN needs 16 ASCII characters or more: `openssl rand -hex 32`.")
+    return token
+
+
+def choice(name: str, choices: tuple[str, ...], default: str) -> str:
+    if (text := setting(name, default).lower()) not in choices:
+        raise ImproperlyConfigured(f"{name} must be one of {', '.join(choices)}, not {text!r}.")
+    return text
+
+
 def origin(url: str) -> str:
     """The address as a browser writes it in an Origin header."""
     try:

@@ -1,12 +1,18 @@
 from http import HTTPStatus
+from typing import Any
 
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.utils.deprecation import MiddlewareMixin
 
 from approvals.errors import Refusal
 
 HEADINGS = {HTTPStatus.FORBIDDEN.value: "You may not do that", HTTPStatus.NOT_FOUND.value: "Not found"}
+
+
+def error(status: int, code: str, detail: str, **more: Any) -> HttpResponse:
+    """The API's one shape of error."""
+    return JsonResponse({"code": code, "detail": detail, **more}, status=status)
 
 
 class RefusalMiddleware(MiddlewareMixin):

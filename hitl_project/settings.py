@@ -19,13 +19,21 @@ SAYSO_AGENTS = [source.strip() for source in setting("SAYSO_AGENTS", "agents.exa
 SAYSO_URL = environment.origin(setting("SAYSO_URL", "http://127.0.0.1:8000"))
 SAYSO_LEASE_SECONDS = environment.lease_seconds()
 SAYSO_REDIS_URL = environment.redis_url()
+SAYSO_METRICS_TOKEN = environment.metrics_token()
+SAYSO_REQUESTS_PER_MINUTE = environment.requests_per_minute()
 
 DEBUG = False
 SECRET_KEY = environment.key("SAYSO_SECRET_KEY", SAYSO_DATA_DIR / "secret.key")
 SAYSO_SIGNING_KEY = environment.signing_key(SAYSO_DATA_DIR)
 ALLOWED_HOSTS = [environment.host_of(SAYSO_URL), *environment.LOOPBACK]
 CSRF_TRUSTED_ORIGINS = environment.origins(SAYSO_URL)
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SAYSO_URL.startswith("https:")
+CSRF_FAILURE_VIEW = "hitl_project.address.csrf_failure"
+if SAYSO_URL.startswith("https:"):
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_HSTS_SECONDS = 365 * 86_400
+    # HSTS for subdomains, and preloading, bind hosts that are not Sayso's. That is for the domain's owner to choose.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 SESSION_COOKIE_NAME = "sayso_session"
 CSRF_COOKIE_NAME = "sayso_csrf"
 DATA_UPLOAD_MAX_MEMORY_SIZE = 2 * 1024 * 1024
@@ -64,6 +72,8 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
 ]
 MIDDLEWARE = [
+    "hitl_project.probes.ProbeMiddleware",
+    "hitl_project.address.PublicAddressMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",

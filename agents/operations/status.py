@@ -1,0 +1,145 @@
+"""The state of the installation. It is read from the database, so every web process gives the same."""
+
+from datetime import datetime, timedelta
+from typing import Any, Self
+
+from django.db.models import Count, DurationField, ExpressionWrapper, F, Max, Q
+from django.db.models.functions import Now
+from pydantic import BaseModel, Field
+
+from agents import registry
+from agents.models import ENDED, Run, RunStatus, WaitingOn, Worker
+from agents.operations.services import Health, redis_health
+from approvals.accounts.models import User
+from approvals.models import Kind, Pause, Request
+from approvals.notifications.models import Delivery, State
+
+OPEN = [status for status in RunStatus if status not in ENDED]
+
+
+class PauseStatus(BaseModel):
+    by: str
+    reason: str
+    since: datetime
+
+    @classmethod
+    def of(cls, pause: Pause | None) -> Self | None:
+        return cls(by=pause.by, reason=pause.reason, since=pause.since) if pause else None
+
+
+class WorkerStatus(BaseModel):
+    name: str
+    alive: bool
+    slots: int
+    agents: list[str]
+    seen_at: datetime
+
+
+class AgentStatus(BaseModel):
+    name: str
+    workers: int = Field(description="The live workers that have it.")
+    pause: PauseStatus | None
+    queued: int = 0
+    running: int = 0
+    waiting_on_model: int = 0
+    waiting_on_people: int = 0
+
+
+class ServiceStatus(BaseModel):
+    name: str
+    pause: PauseStatus | None
+
+
+class Backlog(BaseModel):
+    size: int
+    oldest_seconds: float
+
+
+class Status(BaseModel):
+    redis: Health
+    workers: list[WorkerStatus] = Field(description="One that died is listed for about an hour.")
+    agents: list[AgentStatus]
+    services: list[ServiceStatus]
+    queue: Backlog = Field(description="Runs that a worker could take now. Paused ones are left out.")
+    requests: dict[Kind, Backlog] = Field(description="Pending requests.")
+    outbox: Backlog = Field(description="Notifications that are still to be sent.")
+    failed_deliveries: int
+
+    @property
+    def live_workers(self) -> list[WorkerStatus]:
+        return [worker for worker in self.workers if worker.alive]
+
+    @property
+    def slots(self) -> int:
+        return sum(worker.slots for worker in self.live_workers)
+
+    @property
+    def running(self) -> int:
+        return sum(agent.running for agent in self.agents)
+
+    @property
+    def waiting_on_model(self) -> int:
+        return sum(agent.waiting_on_model for agent in self.agents)
+
+
+def read() -> Status:
+    workers = _workers()
+    pending = Request.objects.pending()
+    return Status(
+        workers=workers,
+        agents=_agents(workers),
+        services=_services(),
+        queue=_backlog(Run.objects.runnable(), "wake_at"),
+        requests={kind: _backlog(pending.filter(kind=kind), "opened_at") for kind in Kind},
+        outbox=_backlog(Delivery.objects.filter(state=State.WAITING), "created_at"),
+        failed_deliveries=Delivery.objects.filter(state=State.FAILED).count(),
+        redis=redis_health(),
+    )
+
+
+def agent_names() -> list[str]:
+    return [agent.name for agent in _agents(_workers())]
+
+
+def _workers() -> list[WorkerStatus]:
+    alive = set(Worker.objects.alive().values_list("name", flat=True))
+    rows = Worker.objects.order_by("name").values("name", "slots", "agents", "seen_at")
+    return sorted((WorkerStatus(alive=row["name"] in alive, **row) for row in rows), key=lambda each: not each.alive)
+
+
+def _agents(workers: list[WorkerStatus]) -> list[AgentStatus]:
+    """Also those that are no longer registered, for as long as they have an open run or a pause."""
+    counts = _open_runs()
+    pauses = {pause.agent: pause for pause in Pause.objects.filter(account=None)}
+    served = [name for worker in workers if worker.alive for name in worker.agents]
+    return [
+        AgentStatus(
+            name=name, workers=served.count(name), pause=PauseStatus.of(pauses.get(name)), **counts.get(name, {})
+        )
+        for name in sorted({*registry.registered, *served, *counts, *pauses})
+    ]
+
+
+def _open_runs() -> dict[str, dict[str, Any]]:
+    waiting, on_model = Q(status=RunStatus.WAITING), Q(waiting_on=WaitingOn.MODEL)
+    rows = Run.objects.filter(status__in=OPEN).order_by().values("agent")
+    counted: Any = rows.annotate(
+        queued=Count("pk", filter=Q(status=RunStatus.QUEUED)),
+        running=Count("pk", filter=Q(status=RunStatus.RUNNING)),
+        waiting_on_model=Count("pk", filter=waiting & on_model),
+        waiting_on_people=Count("pk", filter=waiting & ~on_model),
+    )
+    return {row.pop("agent"): row for row in counted}
+
+
+def _services() -> list[ServiceStatus]:
+    accounts = User.objects.filter(Q(is_active=True) | Q(pause__isnull=False), is_service=True)
+    return [
+        ServiceStatus(name=account.username, pause=PauseStatus.of(getattr(account, "pause", None)))
+        for account in accounts.select_related("pause").order_by("username")
+    ]
+
+
+def _backlog(rows: Any, since: str) -> Backlog:
+    found = rows.aggregate(size=Count("pk"), age=Max(ExpressionWrapper(Now() - F(since), DurationField())))
+    return Backlog(size=found["size"], oldest_seconds=max((found["age"] or timedelta()).total_seconds(), 0))
