@@ -1,0 +1,37 @@
+"""A restored database has forgotten all that followed its backup. The world has not."""
+
+from dataclasses import dataclass
+
+from django.contrib.sessions.models import Session
+from django.db.models import Q
+
+from agents.models import ENDED, Run
+from approvals import actions
+from approvals.accounts.actor import SHELL
+from approvals.accounts.models import Link, User
+from approvals.audit.chain import audited
+from approvals.models import Outcome, Request, Status
+from approvals.outside.models import SOURCE
+
+REASON = "Restored from a backup. Its unfinished calls may have run since: check each before resuming."
+
+
+@dataclass(frozen=True)
+class Unfinished:
+    runs: list[Run]
+    outside_calls: list[Request]
+
+
+@audited()
+def hold_unfinished_work() -> Unfinished:
+    """Also ends every session and one-time link, because those that were ended or used since work again."""
+    runs = Run.objects.exclude(status__in=ENDED)
+    undone = Q(status=Status.PENDING) | Q(status=Status.APPROVED, outcome=Outcome.PENDING)
+    outside_calls = Request.objects.filter(undone, source=SOURCE)
+    for agent in sorted(set(runs.values_list("agent", flat=True))):
+        actions.pause(agent, by=SHELL, reason=REASON)
+    for account in User.objects.filter(pk__in=outside_calls.values("owner")):
+        actions.pause(account, by=SHELL, reason=REASON)
+    Session.objects.all().delete()
+    Link.objects.all().delete()
+    return Unfinished(list(runs.only("agent", "status")), list(outside_calls.only("agent", "status")))
