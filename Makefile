@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Without cached bytecode, every process compiles all its libraries as it starts.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run setup test lint screenshots bench
+.PHONY: run setup test chaos lint screenshots bench
 
 run: setup
 	$(BIN)/sayso serve --demo
@@ -16,6 +16,12 @@ setup: $(UV)
 test: setup
 	$(BIN)/pytest -n 2
 	TEST_DATABASE=postgresql $(BIN)/pytest -n 2
+
+# WITHOUT=fencing or WITHOUT=claim takes that safeguard out of the run's own workers, and it must then fail.
+SEED ?= 1
+RUNS ?= 1000
+chaos: setup
+	$(BIN)/python -m tests.chaos --seed $(SEED) --runs $(RUNS) $(if $(WITHOUT),--without $(WITHOUT))
 
 lint: setup
 	$(BIN)/ruff check

@@ -1,17 +1,20 @@
-"""A PostgreSQL and a Redis of the tests' own, on loopback."""
+"""A PostgreSQL, a Redis and an nginx of the tests' own, on loopback."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
 
 from tests.support.ports import is_open
 from tests.support.waiting import eventually
+
+DEPLOY = Path(__file__).parents[2] / "deploy"
 
 
 def program(name, package, *also_in):
@@ -21,31 +24,110 @@ def program(name, package, *also_in):
     return Path(path)
 
 
+class Server:
+    """It runs inside its `with`, where it can be stopped and started again on the same port."""
+
+    def __init__(self, port):
+        self.port, self.process = port, None
+
+    def __enter__(self):
+        with ExitStack() as self._cleanup:
+            self.folder = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="sayso-server-")))
+            self.log = self.folder / "log"
+            self._cleanup.callback(self.stop)
+            self.prepare()
+            self.start()
+            self._cleanup = self._cleanup.pop_all()
+        return self
+
+    def __exit__(self, *error):
+        self._cleanup.close()
+
+    def prepare(self):
+        """Whatever comes before the first start."""
+
+    def is_ready(self):
+        return is_open(self.port)
+
+    def launch(self, *command, **options):
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen(list(map(str, command)), cwd=self.folder, stdout=log, stderr=log, **options)
+        eventually(lambda: self.process.poll() is not None or self.is_ready(), 60)
+        assert self.process.poll() is None, self.log.read_text()
+
+    def stop(self, how=None):
+        if self.process:
+            self.process.send_signal(how or self.at_once)
+            self.process.wait()
+
+
+class PostgreSQL(Server):
+    at_once = signal.SIGQUIT  # no checkpoint, so the next start recovers as from a crash
+
+    def prepare(self):
+        versions = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+        self.tools = program("initdb", "postgresql", *versions).resolve().parent
+        self.url = f"postgres://sayso@127.0.0.1:{self.port}/postgres"
+        self._address, self._owner = ["-h", "127.0.0.1", "-p", str(self.port)], {}
+        if os.geteuid() == 0:  # it refuses to run as root
+            shutil.chown(self.folder, "nobody")
+            self._owner = {"user": "nobody"}
+        command = [self.tools / "initdb", "-N", "-A", "trust", "-U", "sayso", "-E", "UTF8", "--lc-messages=C", "data"]
+        subprocess.run(command, check=True, capture_output=True, cwd=self.folder, **self._owner)
+
+    def start(self):
+        self.launch(self.tools / "postgres", "-F", "-D", "data", "-k", self.folder, *self._address, **self._owner)
+
+    def is_ready(self):
+        return subprocess.run([self.tools / "pg_isready", "-q", "-U", "sayso", *self._address]).returncode == 0
+
+
+class Redis(Server):
+    """It keeps nothing on disk, so it always starts empty."""
+
+    at_once = signal.SIGKILL
+
+    def prepare(self):
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+
+    def start(self):
+        self.launch(program("redis-server", "redis"), "--bind", "127.0.0.1", "--port", self.port, "--save", "")
+
+
+class Nginx(Server):
+    """deploy/nginx.conf, with another address and other paths, and a certificate that nobody has signed."""
+
+    at_once = signal.SIGTERM
+
+    def __init__(self, port, upstream_ports):
+        super().__init__(port)
+        self.url, self._upstream_ports = f"https://127.0.0.1:{port}", upstream_ports
+
+    def prepare(self):
+        self.folder.chmod(0o755)  # started as root, its workers become nobody
+        (files := self.folder / "sayso").mkdir()
+        (files / "servers.conf").write_text("".join(f"server 127.0.0.1:{port};\n" for port in self._upstream_ports))
+        key = ["-newkey", "rsa:2048", "-nodes", "-keyout", "privkey.pem"]
+        command = [program("openssl", "openssl"), "req", "-x509", *key, "-subj", "/CN=sayso", "-out", "fullchain.pem"]
+        subprocess.run(command, check=True, capture_output=True, cwd=files)
+        shipped = (DEPLOY / "nginx.conf").read_text()
+        assert re.findall(r"(?m)^\s*listen (\S+)", shipped) == ["443"], "Each address must be moved to loopback."
+        site = shipped.replace("listen 443", f"listen 127.0.0.1:{self.port}").replace("/var/log/nginx", ".")
+        spools = "".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+        main = f"daemon off; pid pid; events {{}} http {{ access_log off; {spools}\n{site}}}"
+        (self.folder / "nginx.conf").write_text(main)
+
+    def start(self):
+        self.launch(program("nginx", "nginx", "/usr/sbin"), "-p", self.folder, "-c", "nginx.conf", "-e", "stderr")
+
+
 @contextmanager
 def postgresql(port):
-    versions = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
-    tools = program("initdb", "postgresql", *versions).resolve().parent
-    with tempfile.TemporaryDirectory(prefix="sayso-pg-") as data:
-        quiet = {"cwd": data, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        if os.geteuid() == 0:  # it refuses to run as root
-            shutil.chown(data, "nobody")
-            quiet["user"] = "nobody"
-        subprocess.run([tools / "initdb", "-N", "-A", "trust", "-U", "sayso", "-E", "UTF8", data], check=True, **quiet)
-        address = ["-h", "127.0.0.1", "-p", str(port)]
-        with subprocess.Popen([tools / "postgres", "-F", "-D", data, "-k", data, *address], **quiet) as server:
-            try:
-                eventually(lambda: subprocess.run([tools / "pg_isready", "-q", *address]).returncode == 0)
-                yield f"postgres://sayso@127.0.0.1:{port}/postgres"
-            finally:
-                server.send_signal(signal.SIGQUIT)
+    with PostgreSQL(port) as server:
+        yield server.url
 
 
 @contextmanager
 def redis(port):
-    command = [program("redis-server", "redis"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=tempfile.gettempdir()) as server:
-        try:
-            eventually(lambda: is_open(port))
-            yield f"redis://127.0.0.1:{port}/0"
-        finally:
-            server.kill()
+    with Redis(port) as server:
+        yield server.url

@@ -1,0 +1,54 @@
+"""Takes safeguards out of the chaos run's own processes, to show that it notices. Sayso has no such switch."""
+
+
+def fencing():
+    """Every lease quotes the run's current number, so no write is ever late."""
+    from agents.engine.lease import Lease
+    from agents.models import Run
+
+    def current(lease):
+        return Run.objects.values_list("fence", flat=True).get(pk=lease.run.pk)
+
+    Lease.fence = property(current, lambda lease, number: None)
+
+
+def claim_row():
+    """A request forgets that its approval has been used."""
+    from approvals import actions
+    from approvals.models import Request
+
+    claim = actions.claim
+
+    def claim_again(request, *arguments, **options):
+        Request.objects.filter(pk=request.pk).update(claimed_at=None)
+        claim(request, *arguments, **options)
+
+    actions.claim = claim_again
+
+
+def claim_event():
+    """So does the journal: an approved call that has started still reads as approved."""
+    from agents.engine.calls import Call, Phase
+    from agents.engine.events import Type
+
+    phase = Call.phase.fget
+
+    def forgetful(call):
+        has_started = call.approval_id and call.entries[-1].type == Type.TOOL_STARTED
+        return Phase.APPROVED if has_started and not call.end else phase(call)
+
+    Call.phase = property(forgetful)
+
+
+# A claim is written twice in one commit, and either half alone stops a second effect.
+SAFEGUARDS = {
+    "fencing": [fencing],
+    "claim": [claim_row, claim_event],
+    "claim-row": [claim_row],
+    "claim-event": [claim_event],
+}
+
+
+def remove(safeguard):
+    for patch in SAFEGUARDS[safeguard] if safeguard else ():
+        patch()
