@@ -1,0 +1,32 @@
+"""A first program for a new service account, ready to paste."""
+
+import json
+
+from django.conf import settings
+
+from approvals.accounts.models import User
+
+PROGRAM = """\
+from decimal import Decimal
+
+from sayso_client import Sayso
+
+sayso = Sayso(
+    {url},
+    {token},
+)
+
+
+@sayso.gate
+def refund(order: str, amount: Decimal) -> str:
+    return f"Refunded {{amount}} on {{order}}."
+
+
+print("Waiting for a reviewer in Sayso's inbox.")
+print(refund("A-1001", Decimal("49.90")))
+"""
+
+
+def snippet_for(account: User, secret: str) -> str:
+    """Empty for a person, whose token cannot file requests."""
+    return PROGRAM.format(url=json.dumps(settings.SAYSO_URL), token=json.dumps(secret)) if account.is_service else ""
