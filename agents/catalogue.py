@@ -18,8 +18,9 @@ class RunCatalogue:
     def tools(self) -> Iterator[KnownTool]:
         for agent in registry.registered.values():
             for tool in dict.fromkeys(tool for member in agent.walk() for tool in member.tools.values()):
-                signature = tool.signature
-                yield KnownTool(tool.name, agent.name, signature.description, signature.schema, tool.needs_approval)
+                if tool is not ask_human:
+                    signature = tool.signature
+                    yield KnownTool(tool.name, agent.name, signature.description, signature.schema, tool.needs_approval)
 
     def calls(self) -> Iterator[PastCall]:
         # A tool that has gone is taken to have needed approval, as tools do by default.

@@ -90,6 +90,7 @@ class Request(models.Model):
     task = models.TextField(blank=True)
     plan_step = models.TextField(blank=True)
     statement = models.TextField(blank=True)
+    statement_at = models.PositiveIntegerField(default=0, help_text="Where in the program it starts, in characters.")
     program = models.TextField(blank=True)
     rationale = models.TextField(blank=True)
     link = models.CharField(max_length=200, blank=True)
@@ -111,6 +112,7 @@ class Request(models.Model):
 
     cause = models.TextField(blank=True, help_text="Why it is asked again, or what interrupted the call.")
     demanded = models.JSONField(default=list)
+    barred = models.ManyToManyField(User, related_name="+", help_text="Starters whom a rule keeps from deciding it.")
     opened_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField(null=True)
     escalates_at = models.DateTimeField(null=True, help_text="The next escalation that is not yet announced.")
@@ -129,6 +131,7 @@ class Request(models.Model):
             models.Index(fields=["status", "number"], name="request_by_status"),
             models.Index(fields=["expires_at"], condition=Q(status=Status.PENDING), name="request_by_deadline"),
             models.Index(fields=["escalates_at"], condition=Q(status=Status.PENDING), name="request_by_escalation"),
+            models.Index(fields=["-closed_at", "-number"], name="request_by_closing"),
         ]
         constraints = [
             models.CheckConstraint(
@@ -212,7 +215,7 @@ class Decision(models.Model):
     old_arguments = models.TextField(blank=True)
     new_arguments = models.TextField(blank=True)
     counts = models.BooleanField(default=False, help_text="Whether it stands as an approval of its revision.")
-    at = models.DateTimeField(default=timezone.now)
+    at = models.DateTimeField(default=timezone.now, db_index=True)
 
     class Meta:
         ordering = ["id"]

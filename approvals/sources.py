@@ -49,6 +49,7 @@ class Setting(_PartOfARequest):
     task: str = ""
     plan_step: str = ""
     statement: str = ""
+    statement_at: int = 0
     program: str = ""
     rationale: str = ""
     link: str = ""

@@ -102,6 +102,7 @@ class Filing:
             task=run.task,
             plan_step=storable(self._plan_step()),
             statement=storable(self.proposal.statement),
+            statement_at=self.proposal.statement_at,
             program=storable(self.proposal.program),
             rationale=storable(excerpt(self.proposal.rationale.strip(), 4000)),
             link=run.get_absolute_url(),

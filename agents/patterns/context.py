@@ -45,6 +45,7 @@ class Proposal:
     statement: str = ""
     """The line of a written plan that makes the call."""
     program: str = ""
+    statement_at: int = 0
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from approvals import sources
 from approvals.accounts.actor import Actor
+from approvals.accounts.models import User
 from approvals.audit import chain
 from approvals.audit.hashing import timestamp
 from approvals.audit.models import Action
@@ -46,6 +47,8 @@ def present(request: Request, call: Prepared, demands: Sequence[Demand]) -> None
         request.routes.filter(since__gt=timezone.now()).delete()
         request.routes.update(is_former=True)
     Route.objects.bulk_create(routes)
+    if request.revision > 1 or not all(demand.allow_starter for demand in demands):
+        request.barred.set(filter(Quorum(request).bars, User.objects.filter(username__in=request.starters)))
 
 
 def close(request: Request, status: Status, reason: str = "", outcome: Outcome | None = None) -> None:

@@ -36,7 +36,8 @@ class Performance:
 
     def _call(self, function: Function, arguments: str, statement: ast.stmt) -> object:
         plan, earlier = self._plan, len(self._context.rulings())
-        proposal = Proposal(function.name, arguments, plan.rationale, plan.text_of(statement), plan.source)
+        where = (plan.text_of(statement), plan.source, plan.start_of(statement))
+        proposal = Proposal(function.name, arguments, plan.rationale, *where)
         (result,) = self._context.call([proposal], {function.name: function.tool})
         if result.outcome != "executed":
             raise PlanStopped(result.message)

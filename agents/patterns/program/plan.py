@@ -30,6 +30,11 @@ class Plan:
         lines[-1] = lines[-1][: node.end_col_offset]
         return b"\n".join(lines)[node.col_offset :].decode(errors="replace")
 
+    def start_of(self, node: ast.stmt) -> int:
+        """How many characters come before it."""
+        before = [*self._lines[: node.lineno - 1], self._lines[node.lineno - 1][: node.col_offset]]
+        return len(b"\n".join(before).decode(errors="replace"))
+
     def value_of(self, node: ast.Constant) -> object:
         """A number is taken as it was written: the parser has already rounded it to a float."""
         if not isinstance(node.value, float):
