@@ -9,6 +9,7 @@ from agents import registry
 from agents.models import Worker
 from approvals.accounts.models import User
 from approvals.inbox.lists import awaiting
+from hitl_project.first_steps import FirstSteps
 
 
 def site(request: HttpRequest) -> dict[str, Any]:
@@ -19,5 +20,11 @@ def site(request: HttpRequest) -> dict[str, Any]:
         "has_inbox": user.is_reviewer or user.reads_all_runs,
         "waiting_count": cache(lambda: awaiting(user).count()),
         "agents_served": cache(lambda: Worker.objects.agents_served()),
-        "notices": registry.notices,
+        "notices": _notices,
+        "first_steps": FirstSteps(),
     }
+
+
+def _notices() -> list[tuple[str, str]]:
+    """Each as its first sentence, which always shows, and the rest."""
+    return [(f"{first.rstrip('.')}.", rest) for first, _, rest in (each.partition(". ") for each in registry.notices())]
