@@ -1,7 +1,8 @@
 """Starting, cancelling and retrying runs."""
 
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from django.db.models.functions import Now
@@ -75,6 +76,16 @@ def cancel_run(run_id: uuid.UUID | str, *, by: Actor) -> Run:
     if not run.has_ended and not _has_call_in_flight(run):
         ending.end(events.lock(run.pk), RunStatus.CANCELLED)
     return Run.objects.get(pk=run.pk)
+
+
+def cancel_runs(run_ids: Iterable[uuid.UUID], *, by: Actor) -> int:
+    """Returns how many it was not too late for. One transaction each, so nobody waits long for the audit head."""
+    cancelled = 0
+    for run_id in run_ids:
+        with suppress(Conflict):
+            cancel_run(run_id, by=by)
+            cancelled += 1
+    return cancelled
 
 
 @audited()

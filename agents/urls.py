@@ -4,6 +4,7 @@ from agents.pages import views
 
 urlpatterns = [
     path("runs", views.runs, name="runs"),
+    path("runs/cancel", views.cancel_many, name="cancel_runs"),
     path("runs/<uuid:run_id>", views.run, name="run"),
     path("runs/<uuid:run_id>/update", views.run_update, name="run_update"),
     path("runs/<uuid:run_id>/cancel", views.cancel, name="cancel_run"),

@@ -14,9 +14,10 @@ from agents.pages.steps import Kind, Step, Trace
 from approvals import canonical
 from approvals.access import visible_requests
 from approvals.accounts.models import User
-from approvals.models import Request
+from approvals.models import Decision, Request
 
 MAX_FAILURES = 3
+FIRST_MESSAGES, LAST_MESSAGES = 2, 40
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,10 @@ class Asked:
     closed_at: datetime | None
     request: Request | None
     """None if the viewer may not open it."""
+
+    @property
+    def decisions(self) -> list[tuple[Decision, str]]:
+        return [(each, wording.DEEDS[each.action]) for each in self.request.decisions.all()] if self.request else []
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,18 @@ class Detail:
     def messages(self) -> list[Message]:
         """What a model was sent at its latest try, without the opaque fields that only its server can read."""
         return [_readable(message) for message in PromptStore(self.trace.journal).unpack(self.latest_try)]
+
+    @property
+    def conversation(self) -> list[Message]:
+        """The messages, with a count in place of the middle of a long history. The JSON view has them all."""
+        messages = self.messages
+        if (skipped := len(messages) - FIRST_MESSAGES - LAST_MESSAGES) < 2:
+            return messages
+        return [*messages[:FIRST_MESSAGES], {"skipped": skipped}, *messages[-LAST_MESSAGES:]]
+
+    @property
+    def ruling(self) -> str:
+        return wording.ruling_on(self.step.call)
 
     @property
     def latest_try(self) -> Entry:

@@ -1,37 +1,25 @@
-"""Which runs the list shows, and in what order."""
+"""Which runs the list shows, and in what order. Only the current ones are sorted; the rest come by an index."""
 
+from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
+from functools import cached_property
+from urllib.parse import urlencode
 
 from django import forms
-from django.db import models
-from django.db.models import Case, Q, When
-from django.db.models.functions import Now
+from django.core.paginator import Paginator
+from django.db.models import Count, Q
+from django.http import QueryDict
+from django.urls import reverse
+from django.utils import timezone
 
-from agents import registry
-from agents.models import ENDED, RunQuerySet, RunStatus, WaitingOn, Worker
+from agents import access, registry
+from agents.models import Run, RunQuerySet, RunStatus
+from agents.pages.holds import MOST_PRESSING_FIRST, UNFINISHED, Hold, current, is_current
+from agents.pages.standing import Standing, standings
 from approvals.accounts.models import User
+from approvals.models import Pause
 
-FRESH_FAILURE = timedelta(days=1)
-
-
-class Urgency(models.IntegerChoices):
-    ATTENTION = 1, "Needs attention"
-    UNDER_WAY = 2, "In progress"
-    FINISHED = 3, "Finished"
-
-
-def by_urgency(runs: RunQuerySet) -> RunQuerySet:
-    """Each run gains an `urgency`. Within one, an unknown outcome comes first, and then the newest."""
-    unserved = ~Q(status__in=ENDED) & ~Q(agent__in=Worker.objects.agents_served()) & ~Q(leased_until__gt=Now())
-    failed = Q(status=RunStatus.FAILED, retry=None, finished_at__gt=Now() - FRESH_FAILURE)
-    urgency = Case(
-        When(Q(status=RunStatus.WAITING) | unserved | failed, then=Urgency.ATTENTION.value),
-        When(status__in=ENDED, then=Urgency.FINISHED.value),
-        default=Urgency.UNDER_WAY.value,
-    )
-    in_doubt = Case(When(waiting_on=WaitingOn.RECOVERY, then=0), default=1)
-    return runs.annotate(urgency=urgency).order_by("urgency", in_doubt, "-number").defer("context", "answer")
+PAGE_SIZE = 50
 
 
 class Filters(forms.Form):
@@ -41,23 +29,81 @@ class Filters(forms.Form):
     )
     agent = forms.CharField(required=False, max_length=64)
     mine = forms.BooleanField(label="Started by me", required=False)
+    standing = forms.ChoiceField(required=False, choices=Hold.choices, widget=forms.HiddenInput)
 
-    def __init__(self, data: Any) -> None:
+    def __init__(self, data: QueryDict) -> None:
         super().__init__(data, auto_id="filter-%s")
         # A link may name an agent that is no longer registered. Its runs are still here.
         names = sorted({*registry.registered, self["agent"].value() or ""} - {""})
         self.fields["agent"].widget = forms.Select(choices=[("", "Any agent"), *((name, name) for name in names)])
 
-    def apply(self, runs: RunQuerySet, viewer: User) -> RunQuerySet:
+    @property
+    def chosen(self) -> dict[str, str]:
+        return {name: self.data[name] for name in self.fields if self.data.get(name)}
+
+    @property
+    def url(self) -> str:
+        return f"{reverse('runs')}?{urlencode(self.chosen)}".removesuffix("?")
+
+    def matching(self, viewer: User) -> RunQuerySet:
+        runs = self.of_any_standing(viewer)
+        return current(runs).filter(Q(hold=hold)) if (hold := self.cleaned_data.get("standing")) else runs
+
+    def of_any_standing(self, viewer: User) -> RunQuerySet:
         if not self.is_valid():
-            return runs.none()
-        wanted = self.cleaned_data
+            return Run.objects.none()
+        runs, wanted = access.visible_runs(viewer), self.cleaned_data
         if wanted["q"]:
             runs = runs.filter(Q(task__icontains=wanted["q"]) | Q(id__istartswith=wanted["q"]))
         if wanted["status"]:
-            runs = (
-                runs.exclude(status__in=ENDED) if wanted["status"] == "open" else runs.filter(status=wanted["status"])
-            )
+            runs = runs.filter(UNFINISHED if wanted["status"] == "open" else Q(status=wanted["status"]))
         if wanted["agent"]:
             runs = runs.filter(agent=wanted["agent"])
         return runs.filter(owner=viewer) if wanted["mine"] else runs
+
+
+@dataclass(frozen=True)
+class Listed:
+    run: Run
+    group: str
+    standing: Standing
+
+    @property
+    def stood(self) -> timedelta:
+        """For how long nothing has happened."""
+        return timezone.now() - (self.standing.latest.at if self.standing.latest else self.run.started_at)
+
+
+class Listing:
+    def __init__(self, query: QueryDict, viewer: User) -> None:
+        self.filters, self._viewer = Filters(query), viewer
+        self._runs = self.filters.of_any_standing(viewer).defer("context", "answer")
+        self._current = current(self._runs)
+        counted = dict(self._current.order_by().values_list("hold").annotate(Count("pk")))  # type: ignore[misc]
+        self.counts: dict[Hold, int] = {hold: counted.get(hold, 0) for hold in Hold}
+        self._only = self.filters.cleaned_data.get("standing")
+        self._shown = {hold: count for hold, count in self.counts.items() if not self._only or hold == self._only}
+        total = sum(self._shown.values()) if self._only else self._runs.count()
+        self.page = Paginator(range(total), PAGE_SIZE).get_page(query.get("page"))
+
+    @cached_property
+    def rows(self) -> list[Listed]:
+        start = (self.page.number - 1) * PAGE_SIZE
+        ranked = self._current.filter(Q(hold=self._only) if self._only else Q())
+        runs = list(ranked.order_by(MOST_PRESSING_FIRST, "-number")[start : start + PAGE_SIZE])
+        groups = [Hold(run.hold).group for run in runs]  # type: ignore[attr-defined]
+        if not self._only:
+            skipped = max(start - sum(self.counts.values()), 0)
+            runs += self._runs.exclude(is_current()).order_by("-number")[skipped : skipped + PAGE_SIZE - len(runs)]
+        groups += ["Finished"] * (len(runs) - len(groups))
+        return [Listed(*row) for row in zip(runs, groups, standings(runs, self._viewer), strict=True)]
+
+    @cached_property
+    def cancellable(self) -> int:
+        """How many of the runs that match have not ended, if the viewer may cancel them."""
+        unfinished = sum(count for hold, count in self._shown.items() if hold is not Hold.FAILED)
+        return unfinished if self._viewer.can_start_runs else 0
+
+    @property
+    def pauses(self) -> list[Pause]:
+        return list(Pause.objects.select_related("account")) if self._viewer.reads_all_runs else []

@@ -1,6 +1,6 @@
-"""One row for each step. Rows are values, so an update is the rows that differ from those the page has."""
+"""One row for each step. An update is the rows that may differ from those that the page has."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -40,16 +40,17 @@ class Rows:
 
     @cached_property
     def all(self) -> list[Row]:
-        return [row for root in self._trace.roots for row in self._below(root, 0)]
+        return [row for _, row in self._where(lambda step: True)]
 
-    def changed_since(self, earlier: "Rows") -> list[tuple[str, Row]]:
-        """Each with the id of the row before it."""
-        known = {row for row in earlier.all if not row.is_open}
-        ids = ["", *(row.id for row in self.all)]
-        return [(before, row) for before, row in zip(ids, self.all, strict=False) if row not in known]
-
-    def gone_since(self, earlier: "Rows") -> list[str]:
-        return sorted({row.id for row in earlier.all} - {row.id for row in self.all})
+    def changed_after(self, seq: int) -> list[tuple[str, Row]]:
+        """Each with the id of the row before it. Planned rows are all among them, so any other has gone."""
+        journal, seq = self._trace.journal, max(seq, 1)
+        earlier = Timeline(journal[:seq], ended=bool(self._trace.ending) and seq >= len(journal))
+        if earlier.scale != self.timeline.scale or earlier.start != self.timeline.start:
+            return list(self._where(lambda step: True))
+        # By time, not by number: an event that was written late moves the bars of whatever ended after it.
+        since = min((entry.at for entry in journal[seq:]), default=None)
+        return list(self._where(lambda step: not step.is_finished or bool(since and step.changed_at >= since)))
 
     def times(self, step: Step | None = None) -> tuple[timedelta, timedelta]:
         """How long a step, or the whole run, has worked and has waited."""
@@ -64,19 +65,29 @@ class Rows:
             return worked + self._since, waited
         return worked, waited + self._since
 
-    def _below(self, step: Step, depth: int) -> Iterator[Row]:
-        yield self._row(step, depth)
-        depth = min(depth + 1, DEEPEST)
-        for child in step.children:
-            yield from self._below(child, depth)
-        if step.kind is Kind.AGENT and step.plan and self._is_open(step):
-            for number, text in enumerate(step.plan.steps[1:]):
-                yield Row(f"{step.id}.next{number}", depth, State.PLANNED, wording.one_line(text))
+    def _where(self, is_wanted: Callable[[Step], bool]) -> Iterator[tuple[str, Row]]:
+        before = ""
+        for each in self._below(self._trace.roots):
+            if isinstance(each, Row):
+                yield before, each
+            elif is_wanted(each):
+                yield before, self._row(each)
+            before = each.id
 
-    def _row(self, step: Step, depth: int) -> Row:
+    def _below(self, steps: list[Step]) -> Iterator[Step | Row]:
+        """The steps that were taken, and the rows of those that are only planned."""
+        for step in steps:
+            yield step
+            if step.kind is Kind.AGENT:
+                yield from self._below(step.children)
+                for number, text in enumerate(step.plan.steps[1:] if step.plan and self._is_open(step) else ()):
+                    id = f"{step.id}.next{number}"
+                    yield Row(id, _depth_of(id), State.PLANNED, wording.one_line(text))
+
+    def _row(self, step: Step) -> Row:
         return Row(
             step.id,
-            depth,
+            _depth_of(step.id),
             step.state,
             wording.title_of(step),
             step.kind,
@@ -91,8 +102,9 @@ class Rows:
         start, end = step.began, self._end_of(step)
         if step.kind is Kind.CALL:
             started = step.last(Type.TOOL_STARTED)
-            if step.last(Type.REQUEST_OPENED):
-                yield self.timeline.bar(start, started.at if started else end, waiting=True)
+            if asked := step.call.of_type(Type.REQUEST_OPENED):
+                until = started.at if started else end
+                yield self.timeline.bar(min(asked[0].at, until), until, waiting=True)
             yield from self.timeline.bars(started.at, end) if started else ()
         elif step.kind is not Kind.NOTE:
             yield from self.timeline.bars(start, end)
@@ -104,3 +116,7 @@ class Rows:
 
     def _end_of(self, step: Step) -> datetime:
         return step.entries[-1].at if step.is_finished else self.timeline.end
+
+
+def _depth_of(id: str) -> int:
+    return min(id.count("."), DEEPEST)

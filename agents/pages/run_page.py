@@ -1,17 +1,18 @@
 """What one person sees of one run. A first load and an update are both drawn from this."""
 
+from collections import Counter
 from datetime import timedelta
 from functools import cached_property
-from typing import Any
 
 from django.db.models import Q
 from django.utils import timezone
 
 from agents import access, registry
-from agents.engine import events
 from agents.models import Run, RunStatus
 from agents.pages import overview, wording
 from agents.pages.detail import Detail
+from agents.pages.journals import journal_of
+from agents.pages.retrying import Retry
 from agents.pages.rows import Rows
 from agents.pages.standing import standings
 from agents.pages.states import State
@@ -23,17 +24,10 @@ MAX_LISTED = 50
 
 class RunPage:
     def __init__(self, run: Run, viewer: User, step: str = "", *, as_json: bool = False) -> None:
-        self.run, self._viewer, self._now = run, viewer, timezone.now()
-        # No further than the row that was read, so that the header and the steps tell one story.
-        self.trace = Trace(events.read(run.pk, limit=run.last_seq))
+        self.run, self._viewer, self.trace = run, viewer, Trace(journal_of(run))
         [self.standing] = standings([run], viewer)
-        self.rows = self._rows_of(self.trace)
+        self.rows = Rows(self.trace, timezone.now(), at_work=self.standing.state is State.RUNNING)
         self.chosen, self.as_json = self.trace.find(step), as_json
-
-    def update(self, after: int) -> dict[str, Any]:
-        """What turns the rows as they were at event `after` into those of now."""
-        earlier = self._rows_of(Trace(self.trace.journal[: max(after, 1)]))
-        return {"changed": self.rows.changed_since(earlier), "gone": self.rows.gone_since(earlier)}
 
     @cached_property
     def detail(self) -> Detail | None:
@@ -70,6 +64,15 @@ class RunPage:
         listed = set(sorted(calls, key=lambda step: (step.state is State.DONE, not step.call.approval_id))[:MAX_LISTED])
         return [(step, wording.note_on(step)) for step in calls if step in listed]
 
+    @cached_property
+    def tally(self) -> list[tuple[State, int]]:
+        """How the calls ended, the commonest first."""
+        return Counter(step.state for step in self.trace.calls).most_common()
+
+    @property
+    def setbacks(self) -> list[tuple[State, int]]:
+        return [(state, count) for state, count in self.tally if state is not State.DONE]
+
     @property
     def unlisted_calls(self) -> int:
         return len(self.trace.calls) - len(self.calls)
@@ -81,14 +84,13 @@ class RunPage:
         related = Q(pk__in=[run.follows_id, run.retry_of_id]) | Q(follows=run) | Q(retry_of=run)
         return [(self._relation(other), other) for other in access.visible_runs(self._viewer).filter(related)]
 
-    @property
-    def can_retry(self) -> bool:
-        return self.run.status == RunStatus.FAILED and self._viewer.can_start_runs and not hasattr(self.run, "retry")
+    @cached_property
+    def retry(self) -> Retry | None:
+        """If the viewer can start one."""
+        is_offered = self.run.status == RunStatus.FAILED and self._viewer.can_start_runs
+        return Retry.of(self.trace) if is_offered and not hasattr(self.run, "retry") else None
 
     def _relation(self, other: Run) -> str:
         if other.pk in (self.run.follows_id, self.run.retry_of_id):
             return "Follows" if other.pk == self.run.follows_id else "Retry of"
         return "Retried as" if other.retry_of_id == self.run.pk else "Followed by"
-
-    def _rows_of(self, trace: Trace) -> Rows:
-        return Rows(trace, self._now, at_work=self.standing.state is State.RUNNING)

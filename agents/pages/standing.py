@@ -1,11 +1,15 @@
-"""Where runs stand and what holds them up, in words. Any number of runs takes four queries."""
+"""Where runs stand and what holds them up, in words. Any number of runs takes five queries."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
+from uuid import UUID
 
+from django.db.models import Count, F, Q
 from django.utils import timezone
 
-from agents.models import Run, RunStatus, WaitingOn, Worker
+from agents.engine.events import Entry, Type
+from agents.models import Event, Run, RunStatus, WaitingOn, Worker
 from agents.pages.states import State
 from approvals.access import visible_requests
 from approvals.accounts.models import User
@@ -25,24 +29,45 @@ class Standing:
     reason: str = ""
     request: Request | None = None
     """The one that it waits for, if the viewer may open it."""
+    approvals: int = 0
+    """That the request has so far."""
+    expires_at: datetime | None = None
+    tries_again_at: datetime | None = None
+    pause: Pause | None = None
+    """It may hold a run that waits for something else as well."""
+    latest: Entry | None = None
+    """The last event of a run that has not ended."""
 
 
 def standings(runs: Sequence[Run], viewer: User) -> list[Standing]:
-    ids = [run.pk for run in runs]
-    pending = Request.objects.pending().filter(run_id__in=ids).only("run_id", "kind", "summary", "tool", "demanded")
-    visible = set(visible_requests(viewer).pending().filter(run_id__in=ids).values_list("pk", flat=True))
-    # The last one wins: of each run, the oldest that the viewer may open, or else the oldest.
-    awaited = {each.run_id: each for each in sorted(pending.reverse(), key=lambda each: each.pk in visible)}
+    unfinished = [run for run in runs if not run.has_ended]
+    awaited, latest = _awaited([run.pk for run in unfinished], viewer), _latest_events(unfinished)
     served, pauses = Worker.objects.agents_served(), list(Pause.objects.select_related("account"))
 
     def standing(run: Run) -> Standing:
-        if run.has_ended:
-            return _ended(run)
-        if run.status == RunStatus.WAITING and (request := awaited.get(run.pk)):
-            return _awaiting(request, linked=request.pk in visible)
-        return _paused(run, pauses) or _without_worker(run, served) or _under_way(run)
+        pause, event = _pause_on(run, pauses), latest.get(run.pk)
+        waiting = awaited.get(run.pk) if run.status == RunStatus.WAITING else None
+        found = waiting or _paused(run, pause) or _without_worker(run, served) or _under_way(run, event)
+        return replace(found, pause=pause, latest=event)
 
-    return [standing(run) for run in runs]
+    return [_ended(run) if run.has_ended else standing(run) for run in runs]
+
+
+def _awaited(ids: list[UUID], viewer: User) -> dict[UUID | None, Standing]:
+    standing_approvals = Count("decisions", filter=Q(decisions__counts=True, decisions__revision=F("revision")))
+    pending = Request.objects.pending().filter(run_id__in=ids).annotate(approvals=standing_approvals)
+    newest_first = pending.only("run_id", "kind", "summary", "tool", "demanded", "expires_at").order_by("-number")
+    visible = set(visible_requests(viewer).pending().filter(run_id__in=ids).values_list("pk", flat=True))
+    # The last one wins: of each run, the oldest that the viewer may open, or else the oldest.
+    return {
+        each.run_id: replace(_awaiting(each, linked=each.pk in visible), approvals=each.approvals)
+        for each in sorted(newest_first, key=lambda each: each.pk in visible)
+    }
+
+
+def _latest_events(runs: Sequence[Run]) -> dict[UUID, Entry]:
+    last = Q(*(Q(run=run.pk, seq=run.last_seq) for run in runs), _connector=Q.OR)
+    return {row.run_id: Entry.of(row) for row in Event.objects.filter(last)} if runs else {}
 
 
 def _ended(run: Run) -> Standing:
@@ -60,12 +85,18 @@ def _awaiting(request: Request, *, linked: bool) -> Standing:
         return Standing(State.UNKNOWN, "Outcome unknown", reason, link)
     teams = " and ".join(sorted({demand.team for demand in request.demands if demand.team}))
     anyone = "an answer" if request.kind == Kind.QUESTION else "approval"
-    return Standing(State.WAITING, f"Waiting for {teams or anyone}", request.summary, link)
+    return Standing(
+        State.WAITING, f"Waiting for {teams or anyone}", request.summary, link, expires_at=request.expires_at
+    )
 
 
-def _paused(run: Run, pauses: Sequence[Pause]) -> Standing | None:
+def _pause_on(run: Run, pauses: Sequence[Pause]) -> Pause | None:
     holding = (each for each in pauses if each.agent == run.agent or (each.account and each.account_id == run.owner_id))
-    if run.status == RunStatus.RUNNING or not (pause := next(holding, None)):
+    return next(holding, None)
+
+
+def _paused(run: Run, pause: Pause | None) -> Standing | None:
+    if run.status == RunStatus.RUNNING or not pause:
         return None
     why = f": {pause.reason}" if pause.reason else "."
     return Standing(State.WAITING, "Paused", f"It goes on once {pause} is resumed. {pause.by} paused it{why}")
@@ -82,12 +113,14 @@ def _without_worker(run: Run, served: set[str]) -> Standing | None:
     return None
 
 
-def _under_way(run: Run) -> Standing:
+def _under_way(run: Run, latest: Entry | None) -> Standing:
     if run.cancelled_by:
         reason = f"Cancelled by {run.cancelled_by}. A call is in flight, and the run ends once it is recorded."
         return Standing(State.RUNNING, "Cancelling", reason)
     if run.waiting_on == WaitingOn.MODEL:
-        return Standing(State.WAITING, "Waiting for the model", "The model did not answer. The run will try again.")
+        reason = latest.data["error"] if latest and latest.type == Type.MODEL_FAILED else "The model did not answer."
+        next_try = run.wake_at if run.wake_at and run.wake_at > timezone.now() else None
+        return Standing(State.WAITING, "Waiting for the model", reason, tries_again_at=next_try)
     if run.status == RunStatus.RUNNING:
         return Standing(State.RUNNING, "Running")
     return Standing(State.QUEUED, "Queued", "It starts as soon as a worker is free.")

@@ -1,14 +1,14 @@
 """A run's journal as a tree of steps. It reads no clock and no database, so one journal always gives one tree."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
+from functools import cached_property
 from typing import Any
 
 from agents import ProgramAgent
-from agents.engine.calls import Call, Phase
-from agents.engine.events import Address, Entry, Type
+from agents.engine.calls import ENDS, Call, Phase
+from agents.engine.events import Entry, Type
 from agents.models import RunStatus
 from agents.pages.plans import Plan
 from agents.pages.states import State
@@ -29,29 +29,38 @@ KINDS: dict[str, Kind] = {
     Type.MODEL_STARTED: Kind.MODEL,
     Type.CALL_PROPOSED: Kind.CALL,
 }
+LAST = {*ENDS, Type.AGENT_FINISHED, Type.MODEL_FINISHED}
 REFUSALS = (Note.PLAN_REFUSED, Note.TRANSFER_REFUSED)
 
 
-@dataclass(eq=False)
 class Step:
-    entries: list[Entry]
-    parent: "Step | None" = None
-    children: list["Step"] = field(default_factory=list)
-    state: State = State.RUNNING
-    plan: Plan | None = None
-    """Of a model step, the plan that it made. Of an agent, the latest."""
+    def __init__(self, first: Entry, parent: "Step | None", ending: str | None) -> None:
+        """`ending` is the run's last status, if it has ended."""
+        self.entries, self.parent, self.address, self._ending = [first], parent, first.address, ending
+        self.id, self.kind = first.address.step, KINDS.get(first.type, Kind.NOTE)
+        self.children: list[Step] = []
+        self.is_finished, self.changed_at = self.kind is Kind.NOTE, first.at
+        self.plan: Plan | None = None
+        """Of a model step, the plan that it made. Of an agent, the latest."""
 
-    @property
-    def address(self) -> Address:
-        return self.entries[0].address
+    def add(self, entry: Entry) -> None:
+        self.entries.append(entry)
+        self.is_finished |= entry.type in LAST
+        self.changed_at = max(self.changed_at, entry.at)
 
-    @property
-    def id(self) -> str:
-        return self.address.step
-
-    @property
-    def kind(self) -> Kind:
-        return KINDS.get(self.entries[0].type, Kind.NOTE)
+    @cached_property
+    def state(self) -> State:
+        if self.kind is Kind.CALL:
+            return _state_of_call(self.call, run_ended=bool(self._ending))
+        if self.kind is Kind.NOTE:
+            return State.INVALID if self.entries[0].type in REFUSALS else State.DONE
+        if self.is_finished:
+            return State.DONE
+        if self._ending:
+            return State.FAILED if self._ending == RunStatus.FAILED else State.CANCELLED
+        held_up_by = next((child.state for child in self.children if not child.is_finished), None)
+        is_held_up = held_up_by in (State.WAITING, State.UNKNOWN) or self.entries[-1].type == Type.MODEL_FAILED
+        return State.WAITING if is_held_up else State.RUNNING
 
     @property
     def name(self) -> str:
@@ -73,12 +82,6 @@ class Step:
     @property
     def call(self) -> Call:
         return Call(self.entries)
-
-    @property
-    def is_finished(self) -> bool:
-        if self.kind is Kind.CALL:
-            return self.call.phase is Phase.OVER
-        return self.kind is Kind.NOTE or bool(self.last(Type.AGENT_FINISHED) or self.last(Type.MODEL_FINISHED))
 
     @property
     def writes_program(self) -> bool:
@@ -104,18 +107,19 @@ class Trace:
         for entry in journal:
             if entry.address.step:
                 self._add(entry)
-        self.steps = [step for root in self.roots for step in root.walk()]
-        for step in reversed(self.steps):  # an agent's state follows from those of its steps
-            step.state = self._state_of(step)
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        return [step for root in self.roots for step in root.walk()]
 
     def find(self, id: str) -> Step | None:
         return self._by_id.get(id)
 
-    @property
+    @cached_property
     def calls(self) -> list[Step]:
         return [step for step in self.steps if step.kind is Kind.CALL]
 
-    @property
+    @cached_property
     def current(self) -> Step | None:
         """Where the run is, or where it stopped. A turn's calls go in order, so that is the first unfinished one."""
         if self.ending == RunStatus.COMPLETED:
@@ -130,29 +134,16 @@ class Trace:
     def _add(self, entry: Entry) -> None:
         id = entry.address.step
         if step := self._by_id.get(id):
-            step.entries.append(entry)
+            step.add(entry)
             return
         parent = self._by_id.get(id.rpartition(".")[0])
         if entry.type == Note.PLAN_UPDATED and parent and parent.children:
             # It shares a row with the model step that made it.
             parent.plan = parent.children[-1].plan = Plan.after(parent.plan, entry.data["steps"])
+            parent.children[-1].changed_at = entry.at
             return
-        self._by_id[id] = Step([entry], parent)
+        self._by_id[id] = Step(entry, parent, self.ending)
         (parent.children if parent else self.roots).append(self._by_id[id])
-
-    def _state_of(self, step: Step) -> State:
-        if step.kind is Kind.CALL:
-            return _state_of_call(step.call, run_ended=bool(self.ending))
-        if step.kind is Kind.NOTE:
-            return State.INVALID if step.entries[0].type in REFUSALS else State.DONE
-        if step.is_finished:
-            return State.DONE
-        if self.ending:
-            return State.FAILED if self.ending == RunStatus.FAILED else State.CANCELLED
-        if step.entries[-1].type == Type.MODEL_FAILED:
-            return State.WAITING
-        held_up_by = next((child.state for child in step.children if not child.is_finished), None)
-        return State.WAITING if held_up_by in (State.WAITING, State.UNKNOWN) else State.RUNNING
 
 
 def _state_of_call(call: Call, *, run_ended: bool) -> State:

@@ -36,6 +36,11 @@ class Timeline:
         # A live axis grows in leaps, so that most events move no bar that is already drawn.
         self._length = self._last if ended else _rounded_up(self._last + self._break)
 
+    @property
+    def scale(self) -> tuple[float, float]:
+        """While it stays the same, so does every bar of the past."""
+        return self._length, self._break
+
     def waited(self, start: datetime, end: datetime) -> timedelta:
         return self._waited[bisect_right(self._ends, end)] - self._waited[bisect_right(self._ends, start)]
 
@@ -65,11 +70,11 @@ class Timeline:
 
 def _waits(entries: Sequence[Entry]) -> Iterator[tuple[datetime, datetime]]:
     """The long gaps in which neither a model nor a tool was known to be at work."""
-    busy = False
+    busy, at_work = False, {Type.MODEL_STARTED, Type.TOOL_STARTED}
     for before, after in pairwise(entries):
         if before.type != Type.REQUEST_CLOSED:  # people decide while a step is under way
-            busy = before.type in (Type.MODEL_STARTED, Type.TOOL_STARTED)
-        if (not busy or after.type == Type.RUN_INTERRUPTED) and after.at - before.at >= LONG:
+            busy = before.type in at_work
+        if after.at - before.at >= LONG and (not busy or after.type == Type.RUN_INTERRUPTED):
             yield before.at, after.at
 
 

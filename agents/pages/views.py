@@ -1,8 +1,7 @@
 import uuid
-from typing import Any
+from dataclasses import asdict
 
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
@@ -11,15 +10,13 @@ from django.views.decorators.vary import vary_on_headers
 
 from agents import access, actions
 from agents.models import Run
+from agents.pages.cancelling import CancelForm, Selection
 from agents.pages.forms import FollowUpForm, StartForm
-from agents.pages.listing import Filters, Urgency, by_urgency
+from agents.pages.listing import Filters, Listing
 from agents.pages.run_page import RunPage
-from agents.pages.standing import standings
 from approvals.accounts.actor import Actor, Via
 from approvals.accounts.models import User
 from approvals.errors import Conflict, Invalid
-
-PAGE_SIZE = 25
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -31,7 +28,8 @@ def runs(request: HttpRequest) -> HttpResponse:
     elif started := (form := StartForm(request.POST)).start(_actor(request)):
         return redirect(started)
     template = "runs/list_rows.html" if request.headers.get("HX-Request") else "runs/list.html"
-    return render(request, template, {"form": form, **_listed(request)}, status=422 if form.errors else 200)
+    context = {"form": form, "listing": Listing(request.GET, _viewer(request))}
+    return render(request, template, context, status=422 if form.errors else 200)
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -54,7 +52,7 @@ def run_update(request: HttpRequest, run_id: uuid.UUID) -> HttpResponse:
     if not (after.isdecimal() and len(after) < 10):
         raise Invalid.field("after", "`after` must be the number of an event.")
     page = _page(request, shown)
-    context = {"page": page, "run": shown, "form": FollowUpForm(), **page.update(int(after))}
+    context = {"page": page, "run": shown, "form": FollowUpForm(), "changed": page.rows.changed_after(int(after))}
     return render(request, "runs/update.html", context)
 
 
@@ -67,6 +65,24 @@ def cancel(request: HttpRequest, run_id: uuid.UUID) -> HttpResponse:
     return redirect("run", run_id)
 
 
+@require_http_methods(["GET", "HEAD", "POST"])
+@never_cache
+def cancel_many(request: HttpRequest) -> HttpResponse:
+    """A GET asks. Each POST cancels a batch of the runs that were asked about, and offers the rest."""
+    access.require_starter(_actor(request), "cancel runs")
+    back = Filters(request.GET).url
+    if request.method != "POST":
+        selection = Selection.of(request.GET, _viewer(request))
+        context = {"selection": selection, "form": CancelForm(initial={"runs": selection.numbers}), "back": back}
+        return render(request, "runs/cancel.html", context)
+    progress = CancelForm(request.POST).cancel_some(_actor(request))
+    if progress.runs:
+        context = {"progress": progress, "form": CancelForm(initial=asdict(progress)), "back": back}
+        return render(request, "runs/cancelling.html", context)
+    messages.success(request, progress.report)
+    return redirect(back)
+
+
 @require_POST
 def retry(request: HttpRequest, run_id: uuid.UUID) -> HttpResponse:
     try:
@@ -77,18 +93,6 @@ def retry(request: HttpRequest, run_id: uuid.UUID) -> HttpResponse:
             return redirect(earlier)
         messages.error(request, str(refusal))
         return redirect("run", run_id)
-
-
-def _listed(request: HttpRequest) -> dict[str, Any]:
-    viewer, filters = _viewer(request), Filters(request.GET)
-    matching = by_urgency(filters.apply(access.visible_runs(viewer), viewer))
-    page = Paginator(matching, PAGE_SIZE).get_page(request.GET.get("page"))
-    listed: list[Any] = list(page)
-    rows = [
-        {"run": run, "urgency": Urgency(run.urgency), "standing": standing}
-        for run, standing in zip(listed, standings(listed, viewer), strict=True)
-    ]
-    return {"filters": filters, "page": page, "rows": rows}
 
 
 def _page(request: HttpRequest, run: Run) -> RunPage:

@@ -13,9 +13,26 @@ from agents.patterns.planning import RESPOND
 from agents.patterns.supervisor import TRANSFER
 from approvals.display.times import duration
 from approvals.display.values import plain
+from approvals.models import Choice, Status
 
 LINE = 200
 FENCE = re.compile(r"^```\w*$", re.MULTILINE)
+MARKS = re.compile(r"^ *(#{1,6}|[-*>]) +|\*\*|`", re.MULTILINE)
+"""Markdown's commonest, which are noise on one line."""
+RULINGS: dict[str, str] = {
+    Choice.DENY: "{by} denied it, so it did not run.",
+    Choice.MARK_DONE: "It was interrupted, and {by} confirmed that it took effect. Its result is not known.",
+    Choice.MARK_FAILED: "It was interrupted, and {by} confirmed that it did not take effect.",
+}
+DEEDS: dict[str, str] = {
+    Choice.APPROVE: "approved",
+    Choice.EDIT: "edited it",
+    Choice.DENY: "denied it",
+    Choice.ANSWER: "answered",
+    Choice.MARK_DONE: "confirmed that it took effect",
+    Choice.MARK_FAILED: "confirmed that it did not take effect",
+    Choice.RETRY: "chose to try it again",
+}
 MOVES = {TRANSFER.name: "Hands the work on", RESPOND.name: "Ends the work"}
 NOTES: dict[str, str] = {
     Note.PLAN_ACCEPTED: "Plan checked",
@@ -83,9 +100,29 @@ def verdict_on(call: Call) -> str:
     return verdict[:1].upper() + verdict[1:]
 
 
+def ruling_on(call: Call) -> str:
+    """Why a call ended without a result. The model is told the same, with the arguments spelled out."""
+    assert call.end
+    if reason := call.end.data.get("reason"):
+        return _with_doubt(call, f"It did not run. {reason}")
+    closed = call.of_type(Type.REQUEST_CLOSED)[-1].data
+    if closed["status"] == Status.EXPIRED:
+        return _with_doubt(call, "Nobody decided in time, so it did not run.")
+    ruling = RULINGS[closed["action"]].format(by=closed["by"])
+    return _with_doubt(call, ruling) if closed["action"] == Choice.DENY else ruling
+
+
+def _with_doubt(call: Call, ruling: str) -> str:
+    doubt = " An earlier attempt was interrupted, and may have taken effect."
+    return ruling + doubt if call.of_type(Type.TOOL_INTERRUPTED) else ruling
+
+
 def _said(step: Step) -> str:
-    if text := step.latest.get("error") or step.latest.get("text", "").strip():
-        return FENCE.sub("", text)
+    if error := step.latest.get("error"):
+        return str(error)
+    if text := step.latest.get("text", "").strip():
+        start = FENCE.sub("", text[: 4 * LINE])
+        return start if step.writes_program else MARKS.sub("", start)
     names = dict.fromkeys(call["name"] for call in step.latest.get("calls", ()))
     listed = ", ".join(names)
     return MOVES.get(listed, f"Calls {listed}") if listed else ""

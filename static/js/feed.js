@@ -20,6 +20,20 @@ export function changed() {
   }, AT_MOST_EVERY);
 }
 
+const isRefresh = (detail) => detail.requestConfig?.triggeringEvent?.type === "sayso:changed";
+
+/** A click is lost if its element is replaced between the press and the release. */
+function holdStillWhilePressed() {
+  let pressed = null;
+  document.addEventListener("pointerdown", ({ target, button }) => (pressed = button === 0 ? target : null));
+  for (const end of ["pointerup", "pointercancel", "blur"]) addEventListener(end, () => (pressed = null));
+  document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+    if (!isRefresh(detail) || !detail.target.contains(pressed)) return;
+    detail.shouldSwap = false;
+    changed();
+  });
+}
+
 export function follow(signInPath) {
   let lastSeq;
   const onFrame = (frame) => {
@@ -30,6 +44,12 @@ export function follow(signInPath) {
   new LiveSocket({ path: () => "/ws/site", onFrame, poll: changed });
   setInterval(() => document.hidden || changed(), AT_LEAST_EVERY);
   document.addEventListener("visibilitychange", () => document.hidden || changed());
+
+  // A refresh that failed is made up for at the next heartbeat.
+  for (const failure of ["sendError", "timeout", "responseError"]) {
+    document.addEventListener(`htmx:${failure}`, ({ detail }) => isRefresh(detail) && (lastSeq = undefined));
+  }
+  holdStillWhilePressed();
 
   document.addEventListener("htmx:beforeOnLoad", (event) => {
     // A signed-out refresh is redirected to the sign-in form, which must not land inside a list.

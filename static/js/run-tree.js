@@ -1,10 +1,12 @@
-// The rows of the steps: patching, folding, and following the newest.
+// The rows of the steps: patching, folding, finding, and following the newest.
 
 import { morph } from "./run-morph.js";
 
 const NEAR = 24;
 const list = document.getElementById("steps");
 const toLatest = document.getElementById("to-latest");
+const finder = document.getElementById("find-step");
+const foldAll = document.getElementById("fold-all");
 const folded = new Set();
 
 const rowOf = (step) => document.getElementById(`step-${step}`);
@@ -20,15 +22,17 @@ export function following(change) {
 }
 
 export function patch(changes) {
-  for (const step of changes.dataset.gone.split(" ")) rowOf(step)?.remove();
+  // An update holds every step that is still only planned.
+  for (const row of [...list.getElementsByClassName("planned")]) row.remove();
   for (const { content, dataset } of changes.children) {
     const fresh = content.firstElementChild;
     const shown = document.getElementById(fresh.id);
-    applyFolds(fresh);
+    sift(fresh);
     if (shown) morph(shown, fresh);
     else if (dataset.after) rowOf(dataset.after).after(fresh);
     else list.prepend(fresh);
   }
+  sayIfNoneFound();
 }
 
 export function select(step) {
@@ -44,16 +48,48 @@ export function reveal(step) {
   if (top < 0 || top + row.offsetHeight > list.clientHeight) list.scrollTop = row.offsetTop - list.clientHeight / 2;
 }
 
-function applyFolds(row) {
-  row.hidden = [...folded].some((id) => row.id.startsWith(`${id}.`));
+/** A search looks inside folded steps too. */
+function sift(row) {
+  const wanted = finder.value.trim().toLowerCase();
+  row.hidden = wanted ? !row.textContent.toLowerCase().includes(wanted) : isFoldedAway(row.id);
   row.querySelector(".fold")?.setAttribute("aria-expanded", !folded.has(row.id));
+}
+
+function isFoldedAway(id) {
+  const parent = id.slice(0, Math.max(id.lastIndexOf("."), 0));
+  return parent !== "" && (folded.has(parent) || isFoldedAway(parent));
+}
+
+function siftAll() {
+  for (const row of list.children) sift(row);
+  foldAll.textContent = folded.size ? "Unfold all" : "Fold all";
+  sayIfNoneFound();
+}
+
+function sayIfNoneFound() {
+  document.getElementById("none-found").hidden = !finder.value || list.querySelector("li:not([hidden])") !== null;
 }
 
 list.addEventListener("click", ({ target }) => {
   const row = target.closest(".fold")?.parentElement;
   if (!row) return;
   if (!folded.delete(row.id)) folded.add(row.id);
-  for (const each of list.children) applyFolds(each);
+  siftAll();
+});
+
+// Only the innermost agents are folded, which leaves an outline of the run.
+foldAll.addEventListener("click", () => {
+  const agents = [...list.querySelectorAll(".agent")].map((row) => row.id);
+  if (folded.size) folded.clear();
+  else for (const [index, id] of agents.entries()) if (!agents[index + 1]?.startsWith(`${id}.`)) folded.add(id);
+  siftAll();
+});
+
+finder.addEventListener("input", siftAll);
+document.addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.matches("input, textarea")) return;
+  event.preventDefault();
+  finder.focus();
 });
 
 list.addEventListener("keydown", (event) => {
