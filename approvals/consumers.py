@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
@@ -17,14 +18,23 @@ from django.http import HttpRequest, parse_cookie
 from approvals import canonical, live
 from approvals.accounts.access import user_of_token
 from approvals.accounts.models import User
+from approvals.api import rate
 from approvals.audit import chain
 
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 HEARTBEAT = 2
+MAX_SOCKETS = 2000
+MAX_SOCKETS_OF_AN_ACCOUNT = 500
+MAX_INCOMING = 4096
 ACCESS_ENDED = 4403
+TOO_LARGE = 4413
+TOO_MANY = 4429
 TRY_AGAIN = 4503
+
+_open: Counter[int] = Counter()
+"""This process's sockets, by account."""
 
 
 class Feed(AsyncWebsocketConsumer):
@@ -32,6 +42,16 @@ class Feed(AsyncWebsocketConsumer):
 
     group = ""
     _pulse: asyncio.Task[None] | None = None
+    _account: int | None = None
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        try:
+            await super().__call__(scope, receive, send)
+        finally:  # `disconnect` is not called after a fault
+            if self._account is not None:
+                _open[self._account] -= 1
+            if self._pulse:
+                self._pulse.cancel()
 
     def position(self, user: User) -> int | None:
         """The number of the latest change, or None if `user` may not listen."""
@@ -41,13 +61,21 @@ class Feed(AsyncWebsocketConsumer):
         """Send whatever the client lacks up to `position`."""
 
     async def connect(self) -> None:
-        if await in_thread(self._position) is None:
+        if not (user := await in_thread(self._listener)):
             await self.close()
-            return
-        live.listen_here()
-        await self.channel_layer.group_add(self.group, self.channel_name)
-        await self.accept()
-        self._pulse = asyncio.create_task(self._beat())
+        elif not self._take_a_place(user):
+            await self.accept()  # a refused handshake has no code, and would look like a lack of access
+            await self.close(TOO_MANY)
+        else:
+            live.listen_here()
+            await self.channel_layer.group_add(self.group, self.channel_name)
+            await self.accept()
+            self._pulse = asyncio.create_task(self._beat())
+
+    async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
+        """Nothing that a client sends is read, but a keep-alive of its own does no harm."""
+        if len(bytes_data or (text_data or "").encode()) > MAX_INCOMING:
+            await self.close(TOO_LARGE)
 
     async def disconnect(self, code: int) -> None:
         if self._pulse:
@@ -70,8 +98,23 @@ class Feed(AsyncWebsocketConsumer):
             code = TRY_AGAIN
         await self.close(code)
 
+    def _take_a_place(self, user: User) -> bool:
+        if _open[user.pk] >= MAX_SOCKETS_OF_AN_ACCOUNT or _open.total() >= MAX_SOCKETS:
+            return False
+        try:
+            rate.spend(user)
+        except rate.RateLimited:
+            return False
+        self._account = user.pk
+        _open[user.pk] += 1
+        return True
+
+    def _listener(self) -> User | None:
+        user = _authenticate(self.scope)
+        return user if user and self.position(user) is not None else None
+
     def _position(self) -> int | None:
-        user = _authenticate({name.decode("latin-1"): value.decode("latin-1") for name, value in self.scope["headers"]})
+        user = _authenticate(self.scope)
         return self.position(user) if user else None
 
 
@@ -110,12 +153,15 @@ async def in_thread(query: Callable[[], T]) -> T:
     return await sync_to_async(run, thread_sensitive=False)()
 
 
-def _authenticate(headers: dict[str, str]) -> User | None:
+def _authenticate(scope: Any) -> User | None:
+    headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
     scheme, _, secret = headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer":
         return user_of_token(secret.strip())
     # A browser sends the cookie from any page, so the page must be ours: scheme, host and port.
-    if headers.get("origin") not in settings.CSRF_TRUSTED_ORIGINS:
+    if (origin := headers.get("origin")) not in settings.CSRF_TRUSTED_ORIGINS:
+        if origin:
+            logger.warning("A socket came from %.100r, but SAYSO_URL is %s.", origin, settings.SAYSO_URL)
         return None
     request = HttpRequest()
     key = parse_cookie(headers.get("cookie", "")).get(settings.SESSION_COOKIE_NAME)

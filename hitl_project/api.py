@@ -5,30 +5,34 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.core.exceptions import RequestDataTooBig
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, re_path
 from django.views.decorators.csrf import csrf_exempt
-from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
 from agents.api import router as runs
+from agents.operations.api import router as operations
 from approvals.api.base import StrictParser, TokenAuth
+from approvals.api.description import DescribedAPI
 from approvals.api.outside import router as outside
+from approvals.api.rate import RateLimited
 from approvals.api.requests import router as requests
 from approvals.api.rules import router as rules
 from approvals.errors import Invalid, NotFound, Refusal, TooLarge
-from hitl_project.errors import error
+from hitl_project.errors import error, too_large
 
 logger = logging.getLogger(__name__)
 
-api = NinjaAPI(title="Sayso", version="1", auth=TokenAuth(), parser=StrictParser(), docs_url=None, urls_namespace="api")
+api = DescribedAPI(
+    title="Sayso", version="1", auth=TokenAuth(), parser=StrictParser(), docs_url=None, urls_namespace="api"
+)
 api.add_router("", runs)
 api.add_router("", requests)
 api.add_router("", outside)
 api.add_router("", rules)
+api.add_router("", operations)
 
 
 def no_such_route(request: HttpRequest) -> HttpResponse:
@@ -61,6 +65,12 @@ def unauthenticated(request: HttpRequest, _: Any) -> HttpResponse:
     return response
 
 
+def rate_limited(request: HttpRequest, refusal: Any) -> HttpResponse:
+    response = refused(request, refusal)
+    response["Retry-After"] = refusal.retry_after
+    return response
+
+
 def invalid(request: HttpRequest, problem: Any) -> HttpResponse:
     # A location begins with where the value came from, and for a body, the name of the view's parameter.
     fields = {
@@ -73,9 +83,7 @@ def invalid(request: HttpRequest, problem: Any) -> HttpResponse:
 def unreadable(request: HttpRequest, problem: Any) -> HttpResponse:
     cause = problem.__cause__ or problem
     if isinstance(cause, RequestDataTooBig):
-        return refused(
-            request, TooLarge(f"The body is over {settings.DATA_UPLOAD_MAX_MEMORY_SIZE:,} bytes. Send less.")
-        )
+        return refused(request, TooLarge(too_large()))
     return refused(request, Invalid(f"The body is not valid JSON: {str(cause)[:200]}."))
 
 
@@ -85,6 +93,7 @@ def crashed(request: HttpRequest, problem: Any) -> HttpResponse:
 
 
 api.add_exception_handler(Refusal, refused)
+api.add_exception_handler(RateLimited, rate_limited)
 api.add_exception_handler(AuthenticationError, unauthenticated)
 api.add_exception_handler(ValidationError, invalid)
 api.add_exception_handler(HttpError, unreadable)

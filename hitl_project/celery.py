@@ -5,6 +5,8 @@ from typing import Any
 from celery import Celery, bootsteps, signals
 from celery.concurrency.thread import TaskPool
 
+from hitl_project.logs import current_run
+
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hitl_project.settings")
 
 app = Celery("sayso", include=["agents.tasks"])
@@ -60,6 +62,21 @@ def check_keys(**_: Any) -> None:
     from hitl_project.startup import stop_unless_keys_are_shared
 
     stop_unless_keys_are_shared()
+
+
+@signals.setup_logging.connect
+def keep_our_logging(**_: Any) -> None:
+    """Given any receiver, Celery adds no handler of its own, which would print secrets."""
+
+
+@signals.task_prerun.connect
+def name_the_run(args: list[str], **_: Any) -> None:
+    current_run.set(args[0] if args else None)
+
+
+@signals.task_postrun.connect
+def forget_the_run(**_: Any) -> None:
+    current_run.set(None)
 
 
 @signals.worker_shutting_down.connect

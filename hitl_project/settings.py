@@ -1,5 +1,6 @@
 """Django's settings, derived from the few that docs/settings.md lists."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -86,6 +87,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "allauth.account.middleware.AccountMiddleware",
+    "hitl_project.throttling.RateMiddleware",
     "hitl_project.errors.RefusalMiddleware",
 ]
 ROOT_URLCONF = "hitl_project.urls"
@@ -169,11 +171,21 @@ CELERY_WORKER_CONCURRENCY = 16
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 
+SAYSO_LOG_FORMAT = environment.choice("SAYSO_LOG_FORMAT", ("text", "json"), "text" if sys.stderr.isatty() else "json")
+SAYSO_LOG_LEVEL = environment.choice("SAYSO_LOG_LEVEL", ("info", "warning", "error"), "warning").upper()
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {
+        "text": {"()": "hitl_project.logs.TextFormatter"},
+        "json": {"()": "hitl_project.logs.JsonFormatter"},
+    },
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": SAYSO_LOG_FORMAT, "level": SAYSO_LOG_LEVEL}},
+    # Libraries stay at WARNING: below it, HTTP clients log each URL, and a chat's URL is its password.
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"django": {"handlers": [], "level": "WARNING"}, "django.request": {"level": "ERROR"}},
+    "loggers": {
+        **{package: {"level": SAYSO_LOG_LEVEL} for package in ("hitl_project", "agents", "approvals")},
+        "django": {"handlers": [], "level": "WARNING"},
+        "django.request": {"level": "ERROR"},
+    },
 }

@@ -1,10 +1,12 @@
 from django.urls import include, path
 
-from hitl_project.home import home
+from hitl_project.home import getting_started, home
 
 urlpatterns = [
     path("", home, name="home"),
+    path("start", getting_started, name="getting_started"),
     path("api/v1/", include("hitl_project.api")),
     path("", include("agents.urls")),
+    path("", include("agents.operations.urls")),
     path("", include("approvals.urls")),
 ]

@@ -81,6 +81,11 @@ class Status(BaseModel):
     def waiting_on_model(self) -> int:
         return sum(agent.waiting_on_model for agent in self.agents)
 
+    @property
+    def pending(self) -> Backlog:
+        kinds = self.requests.values()
+        return Backlog(size=sum(kind.size for kind in kinds), oldest_seconds=max(k.oldest_seconds for k in kinds))
+
 
 def read() -> Status:
     workers = _workers()

@@ -17,7 +17,7 @@ MAX_REASON = 500
 @audited()
 def pause(what: str | User, *, by: Actor, reason: str = "") -> Pause:
     """`what` is an agent's name or a service account. A call in flight is not stopped."""
-    _require_operator(by)
+    require_operator(by)
     check_text("reason", reason, limit=MAX_REASON)
     details = {"by": by.name, "reason": storable(reason.strip())}
     made, is_new = Pause.objects.get_or_create(**_target(what), defaults=details)
@@ -28,13 +28,13 @@ def pause(what: str | User, *, by: Actor, reason: str = "") -> Pause:
 
 @audited()
 def resume(what: str | User, *, by: Actor) -> None:
-    _require_operator(by)
+    require_operator(by)
     if standing := Pause.objects.filter(**_target(what)).first():
         _audit(Action.RESUMED, by, standing)
         standing.delete()
 
 
-def _require_operator(by: Actor) -> None:
+def require_operator(by: Actor) -> None:
     if by != SHELL and not by.current_user().is_operator:
         raise Forbidden("Only an operator may pause or resume.")
 

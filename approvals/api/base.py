@@ -14,6 +14,7 @@ from approvals import canonical
 from approvals.accounts.access import user_of_token
 from approvals.accounts.actor import Actor, Via
 from approvals.accounts.models import User
+from approvals.api import rate
 
 PAGE_SIZE = 100
 Item = TypeVar("Item")
@@ -27,7 +28,9 @@ class ApiRequest(HttpRequest):
 
 class TokenAuth(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> User | None:
-        return user_of_token(token)
+        if user := user_of_token(token):
+            rate.spend(user)
+        return user
 
 
 class StrictParser(Parser):
@@ -53,7 +56,7 @@ class Page(BaseModel, Generic[Item]):
 
 
 def responses(success: Mapping[int, Any], *errors: int) -> dict[int, Any]:
-    return {**success, **dict.fromkeys((401, 422, *errors), Error)}
+    return {**success, **dict.fromkeys(sorted({401, 413, 422, 429, *errors}), Error)}
 
 
 def actor_of(request: ApiRequest) -> Actor:

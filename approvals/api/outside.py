@@ -18,7 +18,7 @@ class OutcomeIn(Body):
     result: Any = Field(None, description="Its first and last parts are kept, 4,000 characters in all.")
 
 
-@router.post("/requests/{id}/claim", response=responses({200: RequestOut}, 403, 404, 409, 413))
+@router.post("/requests/{id}/claim", response=responses({200: RequestOut}, 403, 404, 409))
 def claim_request(
     request: ApiRequest,
     id: uuid.UUID,
@@ -32,7 +32,7 @@ def claim_request(
     return RequestOut.of(actions.claim(id, by=actor_of(request), key=key, timeout=timeout))
 
 
-@router.post("/requests/{id}/outcome", response=responses({200: RequestOut}, 403, 404, 409, 413))
+@router.post("/requests/{id}/outcome", response=responses({200: RequestOut}, 403, 404, 409))
 def report_outcome(request: ApiRequest, id: uuid.UUID, body: OutcomeIn) -> RequestOut:
     result = (
         "" if body.result is None else body.result if isinstance(body.result, str) else canonical.dumps(body.result)

@@ -27,7 +27,7 @@ def list_requests(
     return page_of(found.filter(**filters), "number", after, RequestOut.of)
 
 
-@router.post("/requests", response=responses({200: RequestOut, 201: RequestOut}, 403, 409, 413))
+@router.post("/requests", response=responses({200: RequestOut, 201: RequestOut}, 403, 409))
 def file_request(request: ApiRequest, body: Filing) -> Any:
     """For service accounts. With no rule it needs one approval; `allow` and `block` settle it at once."""
     filed, is_new = outside.file(body, by=actor_of(request))
@@ -40,7 +40,7 @@ def get_request(request: ApiRequest, id: uuid.UUID, wait: Annotated[float, Field
     return RequestOut.of(access.get_request(request.auth, id))  # approvals.api.waiting has done the waiting
 
 
-@router.post("/requests/{id}/decisions", response=responses({200: RequestOut}, 403, 404, 409, 413))
+@router.post("/requests/{id}/decisions", response=responses({200: RequestOut}, 403, 404, 409))
 def decide_request(request: ApiRequest, id: uuid.UUID, body: DecisionIn) -> RequestOut:
     """Approve, edit or deny an approval; answer or deny a question; or settle a recovery."""
     decided = actions.decide(

@@ -25,7 +25,7 @@ class RuleOut(RuleDraft):
         return cls(id=rule.key, version=rule.version, sentence=sentence(rule), **definition)
 
 
-@router.post("/rules", response=responses({201: RuleOut}, 403, 409, 413))
+@router.post("/rules", response=responses({201: RuleOut}, 403, 409))
 def add_rule(request: ApiRequest, body: RuleDraft) -> Any:
     """For admins. Any matching `block` wins; else every matching `review` applies; else an `allow` lifts approval."""
     return Status(201, RuleOut.of(actions.add_rule(body, by=actor_of(request))))

@@ -11,6 +11,7 @@ from urllib.parse import parse_qs
 
 from approvals.access import visible_requests
 from approvals.accounts.access import user_of_token
+from approvals.api import rate
 from approvals.consumers import in_thread
 from approvals.models import Request
 
@@ -18,6 +19,7 @@ logger = logging.getLogger(__name__)
 
 ROUTE = re.compile(r"/api/v1/requests/([0-9a-f-]{36})")
 MAX_WAIT = 60
+MAX_WAITERS = 10_000
 POLL = 0.2
 
 
@@ -31,7 +33,7 @@ class Waiting:
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         wish = _wish(scope)
-        if wish is None or not await in_thread(partial(_may_wait, scope, wish[0])):
+        if wish is None or len(self._waiters) >= MAX_WAITERS or not await in_thread(partial(_may_wait, scope, wish[0])):
             await self._application(scope, receive, send)
             return
         unread = [await receive()]
@@ -87,9 +89,11 @@ def _wish(scope: Any) -> tuple[uuid.UUID, float] | None:
 def _may_wait(scope: Any, request_id: uuid.UUID) -> bool:
     secret = dict(scope["headers"]).get(b"authorization", b"").decode("latin-1").partition(" ")[2]
     try:
-        user = user_of_token(secret)
-        return bool(user and visible_requests(user).pending().filter(pk=request_id).exists())
-    except Exception:  # the view meets the same fault, and reports it
+        if not (user := user_of_token(secret)):
+            return False
+        rate.check(user)
+        return visible_requests(user).pending().filter(pk=request_id).exists()
+    except Exception:  # the view meets the same fault or refusal, and reports it
         return False
 
 

@@ -1,19 +1,15 @@
 """What a check found, and how one is run so that it can neither hang nor end the others."""
 
-import os
-import re
 import signal
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NoReturn
-from urllib.parse import unquote
 
 from django.core.exceptions import ImproperlyConfigured
 
-SECRET_NAME = re.compile(r"KEY|SECRET|PASSWORD|TOKEN")
-CREDENTIALS = re.compile(r"(?<=://)(?!user:password@)[^\s:/]*:(\S*)@")  # but not an error's own example
-SHORTEST_SECRET = 8  # a stand-in such as "x" must not blot out parts of other words
+from hitl_project.redaction import redact
+
 MAX_LINE = 1000
 
 
@@ -66,16 +62,8 @@ def attempt(check: Check, advice: str, seconds: int) -> Finding:
 
 def printable(text: str) -> str:
     """One line, without the environment's keys and passwords, which anyone's error may quote."""
-    for secret in sorted(_secrets(), key=len, reverse=True):
-        text = text.replace(secret, "[hidden]")
-    line = "".join(filter(str.isprintable, " ".join(CREDENTIALS.sub("[hidden]@", text).split())))
+    line = "".join(filter(str.isprintable, " ".join(redact(text).split())))
     return line if len(line) <= MAX_LINE else line[:MAX_LINE] + "…"
-
-
-def _secrets() -> set[str]:
-    found = {value.strip() for name, value in os.environ.items() if SECRET_NAME.search(name)}
-    passwords = {password for value in os.environ.values() for password in CREDENTIALS.findall(value)}
-    return {secret for secret in (*found, *passwords, *map(unquote, passwords)) if len(secret) >= SHORTEST_SECRET}
 
 
 def _interrupt(*_: object) -> NoReturn:

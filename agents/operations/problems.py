@@ -1,0 +1,55 @@
+"""What is wrong, worst first, each with what to do about it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from django.urls import reverse
+
+from agents.operations.services import Health
+from agents.operations.status import Status
+from approvals.display.times import duration
+from approvals.models import Kind
+
+SLOW_QUEUE = 60
+
+
+@dataclass(frozen=True)
+class Problem:
+    title: str
+    advice: str
+    tone: str = "waiting"
+    link: str = ""
+
+
+def problems(status: Status) -> list[Problem]:
+    return [*_of_workers(status), *_of_others(status)]
+
+
+def _of_workers(status: Status) -> Iterator[Problem]:
+    if not status.live_workers:
+        yield Problem("No worker is alive.", "Runs, deadlines and notifications wait until one starts.", "bad")
+        return
+    if unserved := [agent.name for agent in status.agents if not agent.workers]:
+        yield Problem(f"No worker has {', '.join(unserved)}.", "Start a worker with it in SAYSO_AGENTS.", "bad")
+    if status.queue.oldest_seconds > SLOW_QUEUE:
+        is_full = status.running >= status.slots
+        advice = "Every slot is busy: add a worker." if is_full else "Slots are free: see that a worker has its agent."
+        yield Problem(f"A run has been queued for {duration(status.queue.oldest_seconds)}.", advice)
+
+
+def _of_others(status: Status) -> Iterator[Problem]:
+    if status.redis is Health.DOWN:
+        yield Problem("Redis does not answer.", "Nothing is lost, but runs and pages are slower to move.", "bad")
+    if count := status.requests[Kind.RECOVERY].size:
+        title = f"The outcome of {_counted(count, 'call')} is unknown."
+        yield Problem(title, "An operator must say what happened.", link=reverse("inbox"))
+    if count := status.waiting_on_model:
+        title = f"The model is not answering {_counted(count, 'run')}."
+        yield Problem(title, "Each tries again by itself, and its page has the error.", link=reverse("runs"))
+    if count := status.failed_deliveries:
+        title = f"{_counted(count, 'notification')} could not be sent."
+        yield Problem(title, "An admin can retry from the delivery log.")
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,52 @@
+from typing import cast
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from agents.operations import access, status
+from agents.operations.problems import problems
+from approvals import actions
+from approvals.accounts.actor import Actor, Via
+from approvals.accounts.models import User
+from approvals.actions.pausing import MAX_REASON, require_operator
+from approvals.errors import Invalid
+
+
+@require_safe
+def overview(request: HttpRequest) -> HttpResponse:
+    access.require_reader(cast(User, request.user))
+    now = status.read()
+    return render(request, "status/status.html", {"status": now, "problems": problems(now)})
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def pause(request: HttpRequest, kind: str, name: str) -> HttpResponse:
+    require_operator(by := _actor(request))
+    what, reason = _target(request, kind, name), request.POST.get("reason", "")
+    context = {"kind": kind, "name": str(what), "reason": reason, "limit": MAX_REASON}
+    if request.method != "POST":
+        return render(request, "status/pause.html", context)
+    try:
+        actions.pause(what, by=by, reason=reason)
+    except Invalid as refusal:
+        return render(request, "status/pause.html", context | {"error": str(refusal)}, status=refusal.status)
+    messages.success(request, f"{what} is paused.")
+    return redirect("status")
+
+
+@require_POST
+def resume(request: HttpRequest, kind: str, name: str) -> HttpResponse:
+    actions.resume(what := _target(request, kind, name), by=_actor(request))
+    messages.success(request, f"{what} is resumed.")
+    return redirect("status")
+
+
+def _target(request: HttpRequest, kind: str, name: str) -> str | User:
+    user = cast(User, request.user)
+    return access.get_agent(user, name) if kind == "agents" else access.get_service(user, name)
+
+
+def _actor(request: HttpRequest) -> Actor:
+    return Actor(cast(User, request.user), Via.BROWSER)
