@@ -14,8 +14,9 @@ from approvals.audit.models import Action
 from approvals.errors import Conflict, Invalid, Refusal, RequestClosed, StaleDigest, check_text
 from approvals.models import CHOICES, Choice, Decision, Request, Status
 from approvals.notifications import outbox
+from approvals.policy.demands import Demand
 from approvals.policy.models import Effect
-from approvals.policy.verdicts import judge
+from approvals.policy.verdicts import Verdict, judge
 from approvals.quorum import Capacity, Quorum
 from approvals.sources import Prepared
 from approvals.text import storable
@@ -135,15 +136,23 @@ def _edit(request: Request, decision: Decision, edited: Prepared) -> dict[str, A
     verdict = judge(replace(request.facts, arguments=edited.arguments), needs_approval=True)
     if verdict.effect == Effect.BLOCK:
         raise Invalid(f"The rule {verdict.names} blocks those values. Change them, or deny the request.")
-    # A rule that was loosened during the wait still applies, or any edit at all would release the call from it.
-    asking_now = judge(request.facts, needs_approval=True).demands
-    loosened = [demand for demand in request.demands if demand.rule and demand not in asking_now]
     decision.old_arguments, decision.new_arguments = request.arguments, edited.arguments
     request.revision += 1
     former_demands = request.demands
-    present(request, edited, verdict.demands + loosened)
+    present(request, edited, _demands_after_edit(request, verdict))
     outbox.request_edited(request, former_demands)
     return {"old_arguments": decision.old_arguments, **shown(request)}
+
+
+def _demands_after_edit(request: Request, verdict: Verdict) -> list[Demand]:
+    """A rule that is new to the request counts from now, or an edit of an old one would skip the team asked first."""
+    asked = [demand for demand in request.demands if demand.rule]
+    demands = [
+        next((old for old in asked if old.rule == new.rule), new.begun_at(request.age)) for new in verdict.demands
+    ]
+    # A rule that was loosened during the wait still applies, or any edit at all would release the call from it.
+    asking_now = judge(request.facts, needs_approval=True).citations
+    return demands + [demand for demand in asked if demand.rule not in asking_now and demand not in demands]
 
 
 def _clear_way_for_approval(request: Request, capacity: Capacity) -> None:

@@ -1,9 +1,9 @@
 """What a request needs before it is approved, and whether some people together provide it. Needs no database."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import Any
+from typing import Any, Self
 
 Teams = Collection[str]
 
@@ -24,6 +24,10 @@ class Demand:
         """Whether someone in `teams` may approve, `age` seconds after the request opened."""
         escalated = self.escalate_after is not None and age >= self.escalate_after
         return self.approvals > 0 and (self.team in (None, *teams) or (escalated and self.escalate_to in teams))
+
+    def begun_at(self, age: float) -> Self:
+        """As first made of a request that is `age` seconds old."""
+        return self if self.escalate_after is None else replace(self, escalate_after=self.escalate_after + round(age))
 
 
 def needed(demands: Sequence[Demand]) -> int:
