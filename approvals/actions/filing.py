@@ -78,7 +78,8 @@ def claim(request: Request, call: Prepared, verdict: Verdict, *, by: Actor = SYS
     if not approved.update(claimed_at=request.claimed_at):
         raise Conflict("This request is not approved, or its approval has been used.")
     approvers = [decision.by.username for decision in quorum.approvals()]
-    audit(Action.CALL_CLAIMED, by, request, digest=request.digest, arguments=request.arguments, approvers=approvers)
+    cleared = {"approvers": approvers, "rules": verdict.citations}
+    audit(Action.CALL_CLAIMED, by, request, digest=request.digest, arguments=request.arguments, **cleared)
 
 
 @audited()

@@ -77,9 +77,7 @@ def report(request_id: uuid.UUID, outcome: Outcome, result: str, *, by: Actor) -
     if outcome == Outcome.UNKNOWN:
         _open_recovery(call, result or "the agent could not tell how it ended")
         return call.request
-    # If an operator has chosen to retry it meanwhile, an effect that is now known must not be had again.
-    needless = Request.objects.unclaimed().filter(call_id=request.call_id)
-    for other in needless if outcome == Outcome.EXECUTED else needless.filter(kind=Kind.RECOVERY):
+    for other in _made_needless(call, request, outcome):
         actions.withdraw(other, f"The agent reported late that the call had {outcome}.", by=by)
     actions.record_outcome(request, outcome, result, by=by)
     OutsideCall.objects.filter(request=request).update(due_at=None)
@@ -134,6 +132,14 @@ def _try_to_claim(call: OutsideCall, request: Request, by: Actor) -> bool:
             call.request = actions.supersede(request, str(reason), Prepared.of(request), Setting.of(request), demands)
             call.save(update_fields=["request"])
     return False
+
+
+def _made_needless(call: OutsideCall, reported: Request, outcome: Outcome) -> list[Request]:
+    """The recovery of this very attempt; or, once its effect is known, a retry that would have it again."""
+    still_open = Request.objects.unclaimed().filter(call_id=reported.call_id)
+    if call.request == reported:
+        return list(still_open.filter(kind=Kind.RECOVERY))
+    return list(still_open.filter(kind=Kind.APPROVAL)) if outcome == Outcome.EXECUTED else []
 
 
 def _open_recovery(call: OutsideCall, cause: str) -> None:
