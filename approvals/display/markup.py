@@ -33,17 +33,11 @@ def diff(text: str) -> SafeString:
     return format_html('<pre class="code diff">{}</pre>', format_html_join("", '<span class="{}">{}\n</span>', rows))
 
 
-def highlighted(program: str, statement: str) -> SafeString:
-    """A written plan, with the statement that is asked about marked wherever it stands as whole lines."""
-    pattern = rf"^[ \t]*({re.escape(statement.strip())})(?=[ \t\r]*(?:#.*)?$)"
-    found = list(re.finditer(pattern, program, re.MULTILINE)) if statement.strip() else []
-    if statement.strip() and not found:
-        return format_html("{}{}", highlighted(program, ""), _marked_alone(statement))
-    parts, done = [], 0
-    for match in found:
-        parts += [_marked(program[done : match.start(1)]), format_html("<mark>{}</mark>", _marked(match[1]))]
-        done = match.end(1)
-    return format_html('<pre class="code">{}{}</pre>', mark_safe("".join(parts)), _marked(program[done:]))
+def highlighted(program: str, statement: str, at: int) -> SafeString:
+    """A written plan, with the statement that starts `at` that character marked. Another may read just the same."""
+    end = at + len(statement)
+    parts = map(_marked, (program[:at], program[at:end], program[end:]))
+    return format_html('<pre class="code">{}<mark>{}</mark>{}</pre>', *parts)
 
 
 def markdown(text: str) -> SafeString:
@@ -58,10 +52,6 @@ def markdown(text: str) -> SafeString:
         link_rel="noopener noreferrer nofollow",
     )
     return format_html('<div class="prose" dir="auto">{}</div>', mark_safe(html))
-
-
-def _marked_alone(statement: str) -> SafeString:
-    return format_html('<pre class="code"><mark>{}</mark></pre>', _marked(statement))
 
 
 def _marked(text: str) -> SafeString:

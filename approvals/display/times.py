@@ -27,9 +27,14 @@ def relative(moment: datetime) -> str:
 
 
 def time(moment: datetime, style: str = "short") -> SafeString:
-    """Written in UTC, and moved to the viewer's zone by times.js. A style is `short`, `exact` or `relative`."""
+    """Written in UTC, and moved to the viewer's zone by times.js. Styles: short, exact, relative and left."""
     moment = moment.astimezone(UTC)
     exact = f"{moment.day} {moment:%b %Y, %H:%M:%S} UTC"
-    text = {"short": f"{moment.day} {moment:%b, %H:%M} UTC", "exact": exact, "relative": relative(moment)}[style]
+    text = {
+        "short": f"{moment.day} {moment:%b, %H:%M} UTC",
+        "exact": exact,
+        "relative": relative(moment),
+        "left": f"{relative(moment).removeprefix('in ')} left",
+    }[style]
     stamp = moment.isoformat(timespec="milliseconds")
     return format_html('<time datetime="{}" data-style="{}" title="{}">{}</time>', stamp, style, exact, text)

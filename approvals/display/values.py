@@ -12,6 +12,10 @@ from approvals.display.hidden import has_hidden
 from approvals.display.markup import visible
 
 LONG = 200
+SHORT = 24
+MAX_IN_LINE = 16
+MAX_COLUMNS = 4
+_WORDS = {"null": "No value", "true": "Yes", "false": "No", '""': "Empty", "[]": "Empty list", "{}": "Empty object"}
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 
 
@@ -35,20 +39,26 @@ def plain(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
+def in_words(value: Any) -> str:
+    """For what JSON spells as a keyword or as empty brackets. Anything else is as `plain` has it."""
+    return _WORDS.get(json.dumps(value, default=str)) or plain(value)
+
+
 def formatted(value: Any) -> SafeString:
-    """The whole value: an object as names and values, a list as numbered items."""
+    """The whole value: an object as names and values, a list as a line, a table or numbered items."""
     if isinstance(value, dict) and value:
         rows = ((visible(name), formatted(item)) for name, item in value.items())
         return format_html('<dl class="value">{}</dl>', format_html_join("", "<dt>{}</dt><dd>{}</dd>", rows))
     if isinstance(value, list) and value:
-        items = format_html_join("", "<li>{}</li>", ((formatted(item),) for item in value))
-        return format_html('<ol class="value">{}</ol>', items)
+        return _table(value) if _is_table(value) else _items(value)
     if isinstance(value, str) and value.strip():
         length = format_html('<small class="length">{} characters</small>', f"{len(value):,}")
         return format_html('<span class="text">{}</span>{}', visible(value), length if len(value) > LONG else "")
-    if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
+    if isinstance(value, str) and value:
+        return format_html('<code class="literal">{}</code>', visible(json.dumps(value, ensure_ascii=False)))
+    if _is_number(value):
         return format_html('<span class="number">{}</span>', grouped(value))
-    return format_html('<code class="literal">{}</code>', visible(json.dumps(value, ensure_ascii=False)))
+    return format_html('<i class="keyword">{}</i>', visible(in_words(value)))
 
 
 def indented(value: Any) -> str:
@@ -59,3 +69,34 @@ def indented(value: Any) -> str:
 
 def as_json(value: Any) -> SafeString:
     return format_html('<pre class="code" dir="ltr">{}</pre>', indented(value))
+
+
+def _items(values: list[Any]) -> SafeString:
+    """On one line each item has a box of its own: commas could be part of a number or a text."""
+    in_line = len(values) <= MAX_IN_LINE and all(map(_is_short, values))
+    items = format_html_join("", "<li>{}</li>", ((formatted(item),) for item in values))
+    return format_html('<ol class="{}">{}</ol>', "in-line" if in_line else "value", items)
+
+
+def _table(rows: list[dict[str, Any]]) -> SafeString:
+    kinds = {name: "numeric" if all(_is_number(row[name]) for row in rows) else "" for name in rows[0]}
+    head = format_html_join("", '<th scope="col" class="{}">{}</th>', ((kinds[name], visible(name)) for name in kinds))
+    cells = (((kinds[name], formatted(item)) for name, item in row.items()) for row in rows)
+    body = ((format_html_join("", '<td class="{}">{}</td>', row),) for row in cells)
+    table = '<table class="records"><thead><tr>{}</tr></thead><tbody>{}</tbody></table>'
+    return format_html(table, head, format_html_join("", "<tr>{}</tr>", body))
+
+
+def _is_table(rows: list[Any]) -> bool:
+    if len(rows) < 2 or not all(isinstance(row, dict) and list(row) == list(rows[0]) for row in rows):
+        return False
+    has_names = 0 < len(rows[0]) <= MAX_COLUMNS and all(name.strip() for name in rows[0])
+    return has_names and all(_is_short(item) for row in rows for item in row.values())
+
+
+def _is_short(value: Any) -> bool:
+    return not isinstance(value, dict | list) and len(str(value)) <= SHORT and "\n" not in str(value)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float | Decimal) and not isinstance(value, bool)

@@ -8,7 +8,6 @@ from typing import Any
 
 from approvals import canonical
 from approvals.display.hidden import has_hidden
-from approvals.display.values import label
 from approvals.inbox.changes import Change, changes
 from approvals.inbox.shapes import Shape
 from approvals.models import Choice, Decision, Kind, Request
@@ -28,8 +27,12 @@ class Detail:
         self.shape = Shape.of(json.loads(request.schema), request.values)
 
     @property
-    def arguments(self) -> list[tuple[str, str, Any]]:
-        return [(name, label(name), value) for name, value in self.shape.readable(self.request.values).items()]
+    def arguments(self) -> list[tuple[str, Any]]:
+        """A sole object, such as an email, is shown as its own fields."""
+        values: dict[str, Any] = self.shape.labelled(self.request.values)
+        sole = next(iter(values.values())) if len(values) == 1 else None
+        takes_no_other = len(self.shape.schema.get("properties", {})) == 1  # or its name would say which it is
+        return list((sole if takes_no_other and sole and isinstance(sole, dict) else values).items())
 
     @property
     def hides_text(self) -> bool:

@@ -3,12 +3,11 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
-from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
 from approvals import canonical
-from approvals.display.values import grouped, indented, label, plain
+from approvals.display.values import grouped, in_words, indented, label, plain
 from approvals.inbox import reading
 from approvals.inbox.reading import Unreadable
 from approvals.inbox.shapes import Shape, Type
@@ -35,6 +34,10 @@ class Field:
     @property
     def old(self) -> Any:
         return self.shape.readable(self.was)
+
+    @property
+    def is_changed(self) -> bool:
+        return bool(self.error) or repr(self.value) != repr(self.was)  # True equals 1
 
     def read(self, data: Mapping[str, Any]) -> Any:
         raise NotImplementedError
@@ -69,6 +72,8 @@ class Group(Field):
 
     def read(self, data: Mapping[str, Any]) -> Any:
         """Also adds or removes the item whose button was pressed."""
+        if self.shape.nullable and data.get("clear") == self.name:
+            return None
         values = {child: child.read(data) for child in self.children}
         if not self.is_list:
             return {child.key: value for child, value in values.items()}
@@ -76,6 +81,15 @@ class Group(Field):
         if data.get("add") == self.name:
             items.append(self.shape.child(len(items), None).blank())
         return items
+
+
+class Unset(Field):
+    """An object or a list that has no value. It gets fields once the person asks to set it."""
+
+    widget = "unset"
+
+    def read(self, data: Mapping[str, Any]) -> Any:
+        return self.shape.outline() if data.get("add") == self.name else None
 
 
 class Input(Field):
@@ -118,7 +132,7 @@ class Input(Field):
         if self.shape.type == Type.DATE:
             return reading.day(text, meant).isoformat()
         if self.shape.type == Type.DATE_TIME:
-            return _moment(text, self._initial)
+            return _moment(text, meant, self._initial)
         only_crlf = 0 < self._initial.count("\r\n") == self._initial.count("\n")
         return text.replace("\n", "\r\n") if only_crlf else text
 
@@ -130,7 +144,7 @@ class Select(Field):
         super().__init__(shape, value, was, name, key)
         self.text = json.dumps(value)
         self._choices = {json.dumps(choice): choice for choice in [*shape.choices, value]}
-        self.options = [(text, plain(choice)) for text, choice in self._choices.items()]
+        self.options = [(text, in_words(choice)) for text, choice in self._choices.items()]
 
     def read(self, data: Mapping[str, Any]) -> Any:
         self.text = data.get(self.name, self.text)
@@ -140,6 +154,8 @@ class Select(Field):
 
 
 def field_for(shape: Shape, value: Any, was: Any, name: str, key: str | int) -> Field:
+    if value is None and shape.type in (Type.OBJECT, Type.ARRAY):
+        return Unset(shape, value, was, name, key)
     is_container = (shape.type, type(value)) in ((Type.OBJECT, dict), (Type.ARRAY, list))
     if is_container and len(value) <= MAX_ITEMS and value != {}:
         return Group(shape, value, was, name, key)
@@ -170,11 +186,8 @@ def _stored(number: Decimal, type: Type) -> Any:
     return int(number)
 
 
-def _moment(text: str, before: str) -> str:
-    try:
-        moment = datetime.fromisoformat(text.strip())
-    except ValueError:
-        raise Unreadable("Enter a date and a time, such as 2030-03-25 14:30+01:00.") from None
+def _moment(text: str, meant: str, before: str) -> str:
+    moment = reading.moment(text, meant)
     if not moment.tzinfo and re.search(r"(Z|[+-]\d\d:\d\d)$", before):
         raise Unreadable("Add the time zone at the end, such as Z for UTC, or +01:00.")
     return moment.isoformat()

@@ -3,14 +3,16 @@
 import re
 import unicodedata
 from contextlib import suppress
-from datetime import date
+from datetime import date, datetime, time
 from decimal import Decimal
 from time import strptime
 
 from approvals.display.values import grouped
 
 MAX_DIGITS = 100
-_SIGNS = re.compile(r"(-?)[$€£¥₹]? ?(-?)(.*?) ?[$€£¥₹]?", re.DOTALL)
+_CURRENCY = "(?:[$€£¥₹]|USD|EUR|GBP|CHF|JPY|CNY|INR)?"
+_SCALES = {"k": 3, "thousand": 3, "million": 6, "billion": 9}  # not "m", which may as well be metres
+_SIGNS = re.compile(rf"(-?){_CURRENCY} ?(-?)(.*?) ?({'|'.join(_SCALES)})? ?{_CURRENCY}", re.DOTALL | re.I | re.ASCII)
 _PLAIN = re.compile(r"(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?")
 # A way of writing numbers: its pattern, what separates thousands, and its decimal mark.
 _COMMAS = (re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?|[1-9]\d?(,\d\d)+,\d{3}(\.\d*)?"), ",", ".")
@@ -18,6 +20,7 @@ _DOTS = (re.compile(r"[1-9]\d{0,2}(\.\d{3})+(,\d+)?"), ".", ",")
 _SPACES = (re.compile(r"[1-9]\d{0,2}( \d{3})+([.,]\d+)?"), " ", ",")
 _DECIMAL_COMMA = (re.compile(r"\d+,\d\d?|0,\d+"), " ", ",")
 _DATES = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y")
+_CLOCK = re.compile(r"(.+?)(?:T|,? (?:at )?)(\d\d?)(:\d\d[\d:.]*) ?(am|pm)? ?(Z|UTC|[+-]\d\d:?\d\d)?", re.I)
 
 
 class Unreadable(ValueError):
@@ -39,7 +42,9 @@ def number(text: str, meant: str = "") -> Decimal:
             forms.append(digits.replace(separator, "").replace(mark, "."))
     if not forms or len(sign) > 1 or len(digits) > MAX_DIGITS:
         raise Unreadable("Enter a number, such as 150,000 or 99.95.")
-    return Decimal(_one_of({sign + form: _in_words(sign + form) for form in forms}, text, meant))
+    read = Decimal(_one_of({sign + form: _in_words(sign + form) for form in forms}, text, meant))
+    # By way of text, since multiplying would round to the context's precision.
+    return Decimal(f"{Decimal(f'{read:f}e{_SCALES[signs[4].lower()]}'):f}") if signs[4] else read
 
 
 def day(text: str, meant: str = "") -> date:
@@ -51,6 +56,25 @@ def day(text: str, meant: str = "") -> date:
     if not found:
         raise Unreadable("Enter a date with its year, such as 2030-03-25 or 25 March 2030.")
     return date.fromisoformat(_one_of({each.isoformat(): f"{each.day} {each:%B %Y}" for each in found}, text, meant))
+
+
+def moment(text: str, meant: str = "") -> datetime:
+    with suppress(ValueError):
+        return datetime.fromisoformat(text.strip())
+    parts = _CLOCK.fullmatch(" ".join(text.split()))
+    if not parts or not (clock := _clock(*(part.upper() for part in parts.groups("")[1:]))):
+        raise Unreadable("Enter a date and a time, such as 25 March 2030 14:30 +01:00.")
+    return datetime.combine(day(parts[1], meant), clock)
+
+
+def _clock(hours: str, rest: str, half: str, zone: str) -> time | None:
+    if half and not 1 <= int(hours) <= 12:
+        return None
+    hour = int(hours) % 12 + 12 * (half == "PM") if half else int(hours)
+    try:
+        return time.fromisoformat(f"{hour:02}{rest}{zone.replace('UTC', 'Z')}")
+    except ValueError:
+        return None
 
 
 def _one_of(readings: dict[str, str], text: str, meant: str) -> str:

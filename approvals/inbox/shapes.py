@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Any, Self
 
 from approvals.canonical import MAX_DEPTH
+from approvals.display.values import label
 
 Schema = dict[str, Any]
 
@@ -73,9 +74,27 @@ class Shape:
         """What a new item of a list starts as."""
         if "default" in self.schema or self.nullable or depth > MAX_DEPTH:
             return self.schema.get("default")
+        return self.outline(depth)
+
+    def outline(self, depth: int = 0) -> Any:
+        """A value of this shape with nothing filled in."""
         if self.type == Type.OBJECT:
             return {key: self.child(key, None).blank(depth + 1) for key in self.schema.get("properties", {})}
-        return {Type.ARRAY: [], Type.STRING: ""}.get(self.type)
+        if self.type == Type.ARRAY:
+            return [self.child(at, None).blank(depth + 1) for at in range(len(self.schema.get("prefixItems", [])))]
+        return "" if self.type == Type.STRING else None
+
+    def labelled(self, value: Any) -> Any:
+        """`readable`, with the names that the tool declares written as words. Any other key is data, and stays."""
+        if isinstance(value, list):
+            return [self.child(index, item).labelled(item) for index, item in enumerate(value)]
+        if not isinstance(value, dict):
+            return self.readable(value)
+        declared = self.schema.get("properties", {})
+        names = {key: label(key) if key in declared else key for key in self.keys_of(value)}
+        if len(set(names.values())) < len(names):  # or one value would hide another
+            names = {key: key for key in names}
+        return {name: self.child(key, value[key]).labelled(value[key]) for key, name in names.items()}
 
     def readable(self, value: Any) -> Any:
         """The value for showing: in the tool's order, with decimals, which are stored as text, as numbers."""

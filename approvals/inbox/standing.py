@@ -6,7 +6,6 @@ from functools import cached_property
 from approvals import access
 from approvals.accounts.models import User
 from approvals.errors import Forbidden
-from approvals.inbox.lists import awaiting
 from approvals.models import Choice, Decision, Kind, Outcome, Request, Status
 from approvals.quorum import Capacity, Quorum
 
@@ -86,10 +85,6 @@ class Standing:
     def draft_key(self) -> str:
         """Under which a browser keeps what is typed. It changes when they decide, which spends the draft."""
         return f"{self.user.pk}:{self.request.pk}:{self.request.decisions.filter(by=self.user).count()}"
-
-    @cached_property
-    def next_request(self) -> Request | None:
-        return awaiting(self.user).exclude(pk=self.request.pk).only("pk").first()
 
     @cached_property
     def recent_reasons(self) -> list[str]:

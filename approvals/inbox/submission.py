@@ -18,6 +18,8 @@ class Submission:
         self.reason = with_newlines(data.get("reason", ""))
         self.answer = with_newlines(data.get("answer", ""))
         self.option = data.get("option", "")
+        self.resized = data.get("add") or data.get("clear") or data.get("remove", "").rpartition("-")[0]
+        """The list or object whose button was pressed, to which the next page returns."""
         mode = mode_of(data.get("mode")) if request.kind == Kind.APPROVAL else None
         self.editor = Editor(request, mode, data.get("draft", "")) if mode else None
 

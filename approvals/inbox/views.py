@@ -1,4 +1,5 @@
 import uuid
+from functools import cache
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -83,12 +84,14 @@ def _reader(request: HttpRequest) -> User:
 
 def _about(item: Request, request: HttpRequest, seen: str = "") -> dict[str, Any]:
     user = _reader(request)
+    listing = Listing(user, request.GET)
     return {
         "item": item,
         "selected": str(item.pk),
         "detail": Detail(item),
         "standing": Standing(item, user, seen),
-        "listing": Listing(user, request.GET),
+        "listing": listing,
+        "next_request": cache(lambda: listing.after(item)),
     }
 
 

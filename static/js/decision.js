@@ -24,7 +24,7 @@ export function offerReasons(form) {
     note.dispatchEvent(new Event("input", { bubbles: true }));
     note.focus();
   });
-  form.addEventListener("toggle", ({ target }) => target.id === "deny" && target.open && note.focus(), true);
+  form.addEventListener("toggle", ({ target }) => target.id === "deny" && target.open && note.focus({ preventScroll: true }), true);
 }
 
 /** Leave alone the parts that have not changed, with their focus and selection, and say what has. */

@@ -3,20 +3,40 @@
 const byId = (id) => document.getElementById(id);
 const TURNED_OFF = "shortcuts-off";
 const FIELD = "input, select, textarea";
+const TYPING = "input:not([type=radio]), select, textarea";
+
+/** From there the arrow keys scroll the request, and a screen reader starts to read it. */
+export function focusHeadline() {
+  byId("headline")?.focus({ preventScroll: true });
+}
 
 function move(by) {
   const links = [...document.querySelectorAll(".requests li:not(.gone) a")];
   const current = links.findIndex((link) => link.ariaCurrent);
-  const link = current < 0 ? links[0] : links[current + by];
+  const link = current < 0 ? fromOutside(links, by) : links[current + by];
   (link ?? byId(by > 0 ? "next-page" : "previous-page"))?.click();
+}
+
+/** A request leaves the list once it is decided. Its place is just before the next one. */
+function fromOutside(links, by) {
+  const next = byId("next-request") ?? byId("skip");
+  if (!next) return links[0];
+  return by > 0 ? next : links.at(Math.max(links.findIndex((link) => link.pathname === next.pathname), 0) - 1);
+}
+
+function choose(form, position) {
+  const option = form?.querySelectorAll(".options input")[position - 1];
+  if (!option?.offsetParent) return;
+  option.focus();
+  option.click();
 }
 
 function open(form, denying) {
   const deny = byId("deny");
   if (!form?.querySelector(".buttons") || (denying && !deny)) return;
   if (deny) deny.open = denying;
-  const response = !denying && form.querySelector(".response :is(input, textarea)");
-  (response || form.elements.reason).focus();
+  const response = form.querySelector(".response :checked") ?? form.querySelector(".response :is(input, textarea)");
+  ((!denying && response) || form.elements.reason).focus();
 }
 
 function send(form) {
@@ -25,8 +45,12 @@ function send(form) {
 }
 
 function leave(form, field) {
+  const cancel = form?.querySelector("[data-discard]");
   byId("deny")?.removeAttribute("open");
-  if (form?.contains(field) || field.id === "search") field.blur();
+  if (field.matches(FIELD)) {
+    field.blur();
+    focusHeadline();
+  } else if (cancel) location.assign(cancel.href); // unlike a click, this keeps what was typed
 }
 
 export function listenForKeys(form) {
@@ -41,6 +65,7 @@ export function listenForKeys(form) {
     "/": () => byId("search").select(),
     "?": () => help.showModal(),
   };
+  for (let position = 1; position <= 9; position++) shortcuts[position] = () => choose(form, position);
 
   inUse.checked = !localStorage.getItem(TURNED_OFF);
   inUse.addEventListener("change", () => localStorage.setItem(TURNED_OFF, inUse.checked ? "" : "yes"));
@@ -54,7 +79,7 @@ export function listenForKeys(form) {
     if (key === "Enter" && withCommand && form?.contains(target) && target.matches(FIELD)) {
       event.preventDefault();
       if (!event.repeat) send(form);
-    } else if (inUse.checked && !withCommand && !target.matches(FIELD) && Object.hasOwn(shortcuts, key)) {
+    } else if (inUse.checked && !withCommand && !target.matches(TYPING) && Object.hasOwn(shortcuts, key)) {
       event.preventDefault();
       shortcuts[key]();
     }

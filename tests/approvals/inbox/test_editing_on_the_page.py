@@ -48,10 +48,20 @@ def test_an_untouched_form_changes_nothing_even_by_way_of_json(page):
 
 
 def test_nested_values_choices_and_lists_have_fields_of_their_own(page, run):
-    page.fill("Floor", "3").choose("express").choose("true").press("Remove item 1 from Lines").press("Add to Lines")
+    page.fill("Floor", "3").choose("express").choose("Yes").press("Remove item 1 from Lines").press("Add to Lines")
     values = approved(page.fill("Product", "Chair").fill("Quantity", "1,200"), run)
     assert values["lines"] == [{"product": "مصباح", "quantity": 1}, {"product": "Chair", "quantity": 1200}]
     assert (values["address"], values["speed"], values["gift"]) == ({"city": "北京", "floor": 3}, "express", True)
+
+
+def test_a_list_with_no_value_can_be_given_one_and_another_cleared(start, reviewer):
+    @tool
+    def place(position: tuple[int, int] | None, tags: list[str] | None) -> str:
+        """Place something."""
+
+    run = start(solo(place), call("place", position=None, tags=["old"]))
+    page = RequestPage(reviewer, run.request, "?edit=fields").press("Clear Tags").press("Set Position")
+    assert approved(page.fill("Item 1", "3").fill("Item 2", "4k"), run) == {"position": [3, 4000], "tags": None}
 
 
 @pytest.mark.parametrize(("meant", "total"), [("1500", "1500"), ("1.500", "1.500")])

@@ -42,6 +42,15 @@ def test_for_me_has_what_i_can_move_forward_with_the_soonest_deadline_first(rule
     assert listed(starter) == ["$2", "$1"]
 
 
+def test_an_edit_can_take_a_request_out_of_its_starters_list(rule, start, starter, reviewer):
+    rule("review", approvals=2)
+    rule("review", when("args.amount", "gt", 100), allow_starter=False)
+    request = start(solo(), budgets(1), by=starter).request
+    assert listed(starter) == ["$1"]
+    reviewer.edit(request, amount=500)
+    assert (listed(starter), listed(starter, tab="open")) == ([], ["$500"])
+
+
 def test_search_filter_and_pages_narrow_the_list(start, reviewer, monkeypatch):
     question = call("ask_human", question="Which order?")
     start(solo(ask_human), [*budgets(1, 2), call("budget", amount=3, memo="order A-1042"), question])
@@ -53,6 +62,30 @@ def test_search_filter_and_pages_narrow_the_list(start, reviewer, monkeypatch):
     assert listed(reviewer, q="%\0") == []
 
 
+def test_a_page_that_has_emptied_gives_way_to_the_first(start, reviewer):
+    start(solo(), budgets(1))
+    assert listed(reviewer, page=2) == ["$1"]
+
+
+def test_the_next_request_follows_this_one_within_the_search_and_skipped_ones_come_last(rule, start, reviewer):
+    rule("review", when("args.amount", "eq", 13), expires_in=600)
+    eleven, two, thirteen, fourteen = start(solo(), budgets(11, 2, 13, 14)).requests
+
+    def after(request, query=""):
+        return reviewer.client.get(request.get_absolute_url() + query).context["next_request"]()
+
+    assert [after(each) for each in (thirteen, eleven, two, fourteen)] == [eleven, two, fourteen, thirteen]
+    assert after(reviewer.approve(eleven), "?q=$1") == fourteen
+
+
+def test_a_row_says_how_far_a_quorum_has_come_and_then_who_decided(rule, start, finance1, finance2):
+    rule("review", approvals=2, expires_in=2550)
+    request = finance1.approve(start(solo(), budgets(1)).request)
+    assert "solo · just now 1 of 2 approvals 42 min left" in words(inbox(finance2))
+    finance2.deny(request)
+    assert "by finance2 · just now · solo Denied" in words(inbox(finance1, tab="decided"))
+
+
 def test_first_use_nothing_waiting_and_no_matches_are_three_different_things(start, reviewer):
     assert "No requests yet" in words(inbox(reviewer))
     reviewer.approve(start(solo(), budgets(1)).request)
@@ -60,17 +93,20 @@ def test_first_use_nothing_waiting_and_no_matches_are_three_different_things(sta
     assert "No matches" in words(inbox(reviewer, q="zebra"))
 
 
-def test_a_longer_list_takes_no_more_queries(start, reviewer):
-    def queries(request):
+@pytest.mark.parametrize("tab", lists.Tab)
+def test_a_longer_list_takes_no_more_queries(start, reviewer, tab):
+    def queries():
         with CaptureQueriesContext(connection) as captured:
-            assert reviewer.client.get(request.get_absolute_url()).status_code == 200
+            assert reviewer.client.get(request.get_absolute_url(), {"tab": tab}).status_code == 200
         return len(captured)
 
-    request = start(solo(), budgets(1, 2)).requests[0]
-    queries(request)
-    few = queries(request)
-    start(solo(), budgets(*range(12)))
-    assert queries(request) == few
+    request, _, denied = start(solo(), budgets(1, 2, 3)).requests
+    reviewer.deny(denied)
+    queries()
+    few = queries()
+    for each in start(solo(), budgets(*range(10, 18))).requests[:4]:
+        reviewer.approve(each)
+    assert queries() == few
 
 
 @pytest.mark.parametrize(("role", "page"), [("reviewer", "/inbox"), ("operator", "/runs"), ("auditor", "/audit")])

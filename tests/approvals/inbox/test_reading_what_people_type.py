@@ -1,6 +1,6 @@
 import pytest
 
-from approvals.inbox.reading import Unreadable, day, number
+from approvals.inbox.reading import Unreadable, day, moment, number
 
 
 @pytest.mark.parametrize(
@@ -14,6 +14,9 @@ from approvals.inbox.reading import Unreadable, day, number
         ("1'500", "1500"),
         ("1,50,000", "150000"),
         ("12,5", "12.5"),
+        ("$150k", "150000"),
+        ("1.25 million EUR", "1250000"),
+        ("1" * 40 + "K", "1" * 40 + "000"),
         ("0.125", "0.125"),
         ("1234.567", "1234.567"),
         ("9007199254740993", "9007199254740993"),
@@ -23,7 +26,9 @@ def test_a_number_is_read_exactly(typed, meaning):
     assert str(number(typed)) == meaning
 
 
-@pytest.mark.parametrize("typed", ["", "$", "NaN", "1e999", "1,5000", "15,00,0", "--5", "150k", "1_000", "9" * 101])
+@pytest.mark.parametrize(
+    "typed", ["", "$", "NaN", "1e999", "1,5000", "15,00,0", "--5", "150m", "k", "1_000", "9" * 101]
+)
 def test_anything_else_is_refused(typed):
     with pytest.raises(Unreadable, match="Enter a number"):
         number(typed)
@@ -32,6 +37,17 @@ def test_anything_else_is_refused(typed):
 @pytest.mark.parametrize("typed", ["2030-03-25", "25 March 2030", "Mar 25th, 2030", "25.3.2030", "3/25/2030"])
 def test_a_date_is_read_in_any_order_that_has_one_meaning(typed):
     assert day(typed).isoformat() == "2030-03-25"
+
+
+@pytest.mark.parametrize("typed", ["2030-03-25T14:30Z", "25 March 2030 14:30 UTC", "Mar 25, 2030 at 3:30 pm +01:00"])
+def test_a_time_follows_any_such_date(typed):
+    assert moment(typed) == moment("2030-03-25 14:30+00:00")
+
+
+@pytest.mark.parametrize("typed", ["25 March 2030 25:00", "25 March 2030 14:30 am", "25 March 2030 14:30 CET", "soon"])
+def test_a_time_that_does_not_exist_or_has_an_unknown_zone_is_refused(typed):
+    with pytest.raises(Unreadable, match="Enter a date and a time"):
+        moment(typed)
 
 
 @pytest.mark.parametrize(

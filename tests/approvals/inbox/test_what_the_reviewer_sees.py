@@ -1,10 +1,11 @@
 import pytest
 
-from agents import ProgramAgent
+from agents import ProgramAgent, tool
 from agents.llm.interface import Reply
 from agents.llm.scripted import call
 from approvals.display.hidden import reveal
-from approvals.display.markup import diff, highlighted, markdown
+from approvals.display.markup import diff, markdown
+from approvals.display.values import formatted
 from tests.support.ledger import budget, solo
 from tests.support.orders import ORDER, order
 from tests.support.pages import RequestPage
@@ -14,10 +15,32 @@ ACTIVE = '"><script>alert(1)</script><img src=/x> ![x](/x.png)'
 
 def test_every_argument_is_shown_exactly_in_the_order_of_the_tool(start, reviewer):
     text = RequestPage(reviewer, start(solo(order), ORDER).request).text
-    assert "Total 12,500.50 Due 2030-03-25 Speed normal Lines product Desk quantity 2 product مصباح" in text
-    assert "Gift false Weight 1.125 Serial 9,223,372,036,854,775,809" in text
+    assert "Total 12,500.50 Due 2030-03-25 Speed normal Lines Product Quantity Desk 2 مصباح 1" in text
+    assert "Gift No Weight 1.125 Serial 9,223,372,036,854,775,809" in text
     assert "your order[U+202E] is[U+0000] on its way.[U+000D]Yours" in text
     assert "This call holds text that you would not see" in text
+
+
+def test_short_lists_take_one_line_and_nothing_can_pass_for_a_keyword():
+    assert formatted([1, 20_000]).startswith('<ol class="in-line"><li><span class="number">1</span></li><li>')
+    assert formatted(["a long line " * 5, "short"]).startswith('<ol class="value">')
+    for value, word in ((None, "No value"), (False, "No"), ([], "Empty list"), ("", "Empty")):
+        assert formatted(value) == f'<i class="keyword"><bdi>{word}</bdi></i>'
+        assert "keyword" not in formatted(word)
+
+
+def test_only_records_with_the_same_names_share_a_table():
+    assert formatted([{"a": 1}, {"a": 2}]).startswith("<table")
+    assert "<bdi>b</bdi>" in formatted([{"a": 1}, {"a": 2, "b": 3}])
+
+
+def test_names_that_would_read_alike_are_shown_as_written(start, reviewer):
+    @tool
+    def move(to: str, to_: str, tags: dict[str, str]) -> str:
+        """Move something."""
+
+    request = start(solo(move), call("move", to="here", to_="there", tags={"my_key": "x"})).request
+    assert "to here to_ there tags my_key x" in RequestPage(reviewer, request).text
 
 
 def test_a_long_value_is_shown_whole_with_its_length_and_no_warning(start, reviewer):
@@ -67,10 +90,12 @@ def test_only_a_real_diff_is_coloured():
     assert "removed" not in diff("- milk\n- eggs")
 
 
-def test_the_statement_is_marked_in_its_plan_and_not_where_it_is_only_quoted():
-    html = highlighted("# pay(1)\nnote = 'pay(1)'\npay(1)\npay(10)", "pay(1)")
-    assert html.count("<mark>") == 1
-    assert "\n<mark>pay(1)</mark>\n" in html
+def test_of_identical_statements_only_the_one_that_waits_is_marked(start, reviewer):
+    plan = "# für budget(amount=1)\nbudget(amount=1)\nbudget(amount=1)\nbudget(amount=1)"
+    run = start(ProgramAgent("writer", tools=[budget]), f"```python\n{plan}\n```")
+    reviewer.approve(run.request)
+    marked = "für budget(amount=1)\nbudget(amount=1)\n<mark>budget(amount=1)</mark>\nbudget(amount=1)"
+    assert marked in RequestPage(reviewer, run.advance().request).html
 
 
 def test_a_written_plan_is_shown_whole_with_the_statement_that_is_asked_about(start, reviewer):
