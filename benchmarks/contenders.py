@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+import redis
 
 from benchmarks import steps
 from benchmarks.drivers import Driver, driver
@@ -19,6 +20,7 @@ from benchmarks.workload import Claim
 
 THINKING = 0.02
 """Seconds before a decision, in which every system has come to rest."""
+PEERS = ("LangGraph", "DBOS")
 TEMPLATE = "installed"
 
 
@@ -99,6 +101,8 @@ class Sayso(System):
 def sayso(lab: Lab, name: str = "sayso", *, counts_queries: bool = False) -> Iterator[Sayso]:
     """A fresh installation, with no worker yet."""
     _install_once(lab)
+    with redis.Redis.from_url(lab.redis_url) as broker:
+        broker.flushall()  # of the wake-ups that an earlier measurement left
     with lab.postgres.database(name, TEMPLATE) as database:
         if counts_queries:
             lab.postgres.track_queries(database)
@@ -116,16 +120,22 @@ def peer(lab: Lab, name: str) -> Iterator[System]:
 
 
 @contextmanager
-def contenders(lab: Lab, peers: Sequence[str] = ("LangGraph", "DBOS")) -> Iterator[list[System]]:
+def contenders(lab: Lab) -> Iterator[list[System]]:
     """Warmed up, with Sayso first."""
     with ExitStack() as stack:
         ours = stack.enter_context(sayso(lab))
         stack.enter_context(ours.worker())
-        systems = [ours, *(stack.enter_context(peer(lab, name)) for name in peers)]
-        for claim in lab.claims(lab.size(15, quick=2)):
+        systems = [ours, *(stack.enter_context(peer(lab, name)) for name in PEERS)]
+        for claim in lab.claims(lab.size(10, quick=2)):
             for system in systems:
                 system.settle(claim)
         yield systems
+
+
+def in_turn(systems: Sequence[System], turn: int) -> list[System]:
+    """They take turns to go first."""
+    first = turn % len(systems)
+    return [*systems[first:], *systems[:first]]
 
 
 def check_same_work(systems: Sequence[System], claims: Sequence[Claim]) -> None:
@@ -155,5 +165,6 @@ def _sayso_env(lab: Lab, database: Database) -> dict[str, str]:
         "DJANGO_SETTINGS_MODULE": "hitl_project.settings",
         "SAYSO_AGENTS": "benchmarks.systems.sayso_agent",
         "SAYSO_DATABASE_URL": database.url,
+        "SAYSO_LOG_FORMAT": "text",
         "SAYSO_REDIS_URL": lab.redis_url,
     }

@@ -1,11 +1,10 @@
 """What a batch of runs costs a system, for each run."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from benchmarks.contenders import Sayso, System, check_same_work
-from benchmarks.figures import Figure
+from benchmarks.contenders import Sayso, System, check_same_work, in_turn
 from benchmarks.processes import cpu_seconds
 from benchmarks.workload import Claim
 
@@ -30,18 +29,12 @@ Costs = dict[str, list[Cost]]
 
 
 def interleaved(systems: Sequence[System], batches: Sequence[Sequence[Claim]]) -> Costs:
-    """Every system takes every batch, and they take turns to go first."""
     costs: Costs = {system.name: [] for system in systems}
     for turn, batch in enumerate(batches):
-        first = turn % len(systems)
-        for system in (*systems[first:], *systems[:first]):
+        for system in in_turn(systems, turn):
             costs[system.name].append(_cost(system, batch))
         check_same_work(systems, batch)
     return costs
-
-
-def figures(costs: Costs, part: Callable[[Cost], float]) -> dict[str, Figure]:
-    return {name: Figure.of(map(part, repeats)) for name, repeats in costs.items()}
 
 
 def _cost(system: System, batch: Sequence[Claim]) -> Cost:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import django
 import psutil
 
 
@@ -40,6 +41,8 @@ def _settle(env: Mapping[str, str], folder: Path) -> int:
     os.environ.clear()
     os.environ.update(env)
     os.chdir(folder)
+    if "DJANGO_SETTINGS_MODULE" in env:
+        django.setup()
     return os.getpid()
 
 

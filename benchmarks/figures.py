@@ -1,8 +1,11 @@
 """What a measurement reports."""
 
 import statistics
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 def number(value: float) -> str:
@@ -33,7 +36,7 @@ class Figure:
 
 @dataclass(frozen=True)
 class Target:
-    """`value` should be at most `limit`. `unit` follows each, as in "1.2 times DBOS"."""
+    """`value` should be at most `limit`. `unit` follows it, as in "1.2 times DBOS"."""
 
     value: float
     limit: float
@@ -50,7 +53,15 @@ class Row:
     figures: Mapping[str, Figure]
     """By column."""
     targets: Sequence[Target] = ()
-    is_charted: bool = field(default=False, kw_only=True)
+    is_charted: bool = False
+
+
+def summary(repeats: Mapping[str, Iterable[float]]) -> dict[str, Figure]:
+    return {column: Figure.of(values) for column, values in repeats.items()}
+
+
+def by_column(repeats: Mapping[str, Iterable[T]], part: Callable[[T], float]) -> dict[str, Figure]:
+    return summary({column: map(part, values) for column, values in repeats.items()})
 
 
 def percentile(values: Sequence[float], percent: int) -> float:

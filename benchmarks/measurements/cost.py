@@ -2,31 +2,31 @@
 
 from collections.abc import Iterator
 
-from benchmarks.contenders import contenders
-from benchmarks.costs import figures, interleaved
-from benchmarks.figures import Row, Target
+from benchmarks.contenders import PEERS, contenders
+from benchmarks.costs import interleaved
+from benchmarks.figures import Row, Target, by_column
 from benchmarks.lab import Lab
 
 
 def measure(lab: Lab) -> Iterator[Row]:
-    batches = [lab.claims(lab.size(30, quick=5)) for _ in range(lab.size(6, quick=2))]
+    batches = [lab.claims(lab.size(25, quick=5)) for _ in range(lab.size(6, quick=2))]
     with contenders(lab) as systems:
         costs = interleaved(systems, batches)
 
-    cpu = figures(costs, lambda cost: cost.cpu_ms)
-    better = min(("LangGraph", "DBOS"), key=lambda name: cpu[name].median)
-    yield Row("CPU, ms", cpu, [Target(cpu["Sayso"] / cpu[better], 1, f"times {better}")], is_charted=True)
-    yield Row("of that in Python", figures(costs, lambda cost: cost.python_ms))
-    yield Row("in PostgreSQL", figures(costs, lambda cost: cost.postgres_ms))
-    yield Row("in Redis", {"Sayso": figures(costs, lambda cost: cost.redis_ms)["Sayso"]})
+    cpu = by_column(costs, lambda cost: cost.cpu_ms)
+    better = min(PEERS, key=lambda name: cpu[name].median)
+    yield Row("CPU a run, ms", cpu, [Target(cpu["Sayso"] / cpu[better], 1, f"times {better}")], is_charted=True)
+    yield Row("of that in Python", by_column(costs, lambda cost: cost.python_ms))
+    yield Row("in PostgreSQL", by_column(costs, lambda cost: cost.postgres_ms))
+    yield Row("in Redis", {"Sayso": by_column(costs, lambda cost: cost.redis_ms)["Sayso"]})
 
     # The fraction is a worker's sign of life, every few seconds, whoever's turn it is.
-    commits = figures(costs, lambda cost: round(cost.commits))
-    yield Row("Write transactions", commits, [Target(commits["Sayso"].median, 25)], is_charted=True)
+    commits = by_column(costs, lambda cost: round(cost.commits))
+    yield Row("Write transactions a run", commits, [Target(commits["Sayso"].median, 25)], is_charted=True)
 
-    size = figures(costs, lambda cost: cost.kilobytes)
+    size = by_column(costs, lambda cost: cost.kilobytes)
     targets = [
         Target(size["Sayso"].median, 25, "KB"),
         Target(size["Sayso"] / size["LangGraph"], 1 / 3, "times LangGraph"),
     ]
-    yield Row("Stored, KB", size, targets, is_charted=True)
+    yield Row("Stored a run, KB", size, targets, is_charted=True)

@@ -1,39 +1,33 @@
 """What Sayso's web process does for the workload. The steps themselves run in a Celery worker."""
 
 import time
+from functools import cache
 
-import django
+from django.conf import settings
+from django.core.management import call_command
+from django.db import close_old_connections
+from django.test import Client
 
-django.setup()
+from agents.actions import start_run
+from approvals import actions
+from approvals.accounts.actions import add_user, issue_token
+from approvals.accounts.actor import SHELL, Actor, Via
+from approvals.accounts.models import User
+from approvals.audit import chain
+from approvals.audit.models import Action
+from approvals.models import Request
 
-from django.core.management import call_command  # noqa: E402 - these import models, so Django is set up first
-from django.db import close_old_connections  # noqa: E402
-
-from agents.actions import start_run  # noqa: E402
-from approvals.accounts.actions import add_user  # noqa: E402
-from approvals.accounts.actor import SHELL, Actor, Via  # noqa: E402
-from approvals.accounts.models import User  # noqa: E402
-from approvals.actions import decide  # noqa: E402
-from approvals.models import Request  # noqa: E402
-
-ROLES = ["operator", "reviewer", "auditor"]
-_people: dict[str, Actor] = {}
+AGENT = "supervisor"
 
 
 def install() -> None:
     call_command("migrate", verbosity=0)
-    for role in ROLES:
+    for role in ("operator", "reviewer", "auditor"):
         add_user(role, by=SHELL, roles=[role])
 
 
-def person(role: str) -> Actor:
-    if role not in _people:
-        _people[role] = Actor(User.objects.get(username=role), Via.SCRIPT)
-    return _people[role]
-
-
 def start(task: str) -> str:
-    run = start_run("supervisor", task, by=person("operator"))
+    run = start_run(AGENT, task, by=_person("operator"))
     close_old_connections()
     return str(run.pk)
 
@@ -41,6 +35,41 @@ def start(task: str) -> str:
 def approve(run: str) -> float:
     request, digest = Request.objects.filter(run_id=run).values_list("pk", "digest").get()
     decided_at = time.monotonic()
-    decide(request, by=person("reviewer"), action="approve", digest=digest)
+    actions.decide(request, by=_person("reviewer"), action="approve", digest=digest)
     close_old_connections()
     return decided_at
+
+
+def approve_all(runs: list[str]) -> None:
+    for run in runs:
+        approve(run)
+
+
+def record_all(runs: list[str]) -> None:
+    """Transactions that hold an audit entry and nothing else."""
+    for run in runs:
+        with chain.audited():
+            chain.record(Action.RUN_CANCELLED, _person("operator"), f"run:{run}", run=run, agent=AGENT)
+
+
+def pause() -> None:
+    actions.pause(AGENT, by=SHELL)
+
+
+def resume() -> None:
+    actions.resume(AGENT, by=SHELL)
+
+
+def token(role: str) -> str:
+    return issue_token(User.objects.get(username=role), by=SHELL, name="bench")
+
+
+def cookie(role: str) -> str:
+    browser, name = Client(), settings.SESSION_COOKIE_NAME
+    browser.force_login(User.objects.get(username=role))
+    return f"{name}={browser.cookies[name].value}"
+
+
+@cache
+def _person(role: str) -> Actor:
+    return Actor(User.objects.get(username=role), Via.SCRIPT)
