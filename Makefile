@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Without cached bytecode, every process compiles all its libraries as it starts.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run setup test chaos lint screenshots bench
+.PHONY: run setup setup-client test-client lint-client test chaos lint screenshots bench
 
 run: setup
 	$(BIN)/sayso serve --demo
@@ -28,6 +28,16 @@ lint: setup
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The client has an environment of its own: the OpenAI Agents SDK also has a package named `agents`.
+setup-client: $(UV)
+	$(UV) sync --quiet --locked --all-extras --project client --python $(PYTHON)
+
+test-client: setup setup-client
+	cd client && $(BIN)/pytest
+
+lint-client: setup-client
+	cd client && $(BIN)/mypy
 
 screenshots: setup
 	$(BIN)/pytest -q tests/screenshots.py

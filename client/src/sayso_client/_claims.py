@@ -1,0 +1,138 @@
+"""The span of one call: from the use of its approval to the report of its outcome."""
+
+import asyncio
+import json
+import uuid
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sayso_client._connection import Connection, Flow
+from sayso_client._errors import OutcomeUnknown
+from sayso_client._protocol import Filing, Protocol
+from sayso_client._request import Request
+from sayso_client._retrying import logger
+
+Suspend = Callable[[Request], object]
+INTERRUPTIONS = (KeyboardInterrupt, SystemExit, asyncio.CancelledError)
+
+
+@dataclass
+class Claim:
+    """Leave to run a call once. Set `result` for the record, and `failed` if it failed without raising."""
+
+    request: Request
+    result: object = None
+    failed: bool = False
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """As they were approved, which after an edit is not as they were filed."""
+        return self.request.arguments
+
+
+@dataclass(frozen=True)
+class Claims:
+    connection: Connection
+    protocol: Protocol
+
+    @contextmanager
+    def claim(self, request_id: str) -> Iterator[Claim]:
+        claim = Claim(self.connection.run(self.protocol.claim(request_id)))
+        try:
+            yield claim
+        except BaseException as error:
+            self.connection.run(self._report_error(claim, error))
+            raise
+        self.connection.run(self._report(claim))
+
+    @asynccontextmanager
+    async def aclaim(self, request_id: str) -> AsyncIterator[Claim]:
+        claim = Claim(await self.connection.arun(self.protocol.claim(request_id)))
+        try:
+            yield claim
+        except BaseException as error:
+            await asyncio.shield(self.connection.arun(self._report_error(claim, error)))
+            raise
+        await asyncio.shield(self.connection.arun(self._report(claim)))
+
+    @contextmanager
+    def gate(self, filing: Filing, suspend: Suspend | None = None) -> Iterator[Claim]:
+        """File, then claim. `suspend` may raise instead of waiting. With no key, an interruption withdraws it."""
+        keyed = _with_key(filing)
+        with ExitStack() as stack:
+            try:
+                request = _announce(self.connection.run(self.protocol.file(keyed)), suspend)
+                claim = stack.enter_context(self.claim(request.id))
+            except INTERRUPTIONS:
+                if not filing.key:
+                    self.connection.run(self.protocol.hurried.abandon(keyed))
+                raise
+            yield claim
+
+    @asynccontextmanager
+    async def agate(self, filing: Filing, suspend: Suspend | None = None) -> AsyncIterator[Claim]:
+        keyed = _with_key(filing)
+        async with AsyncExitStack() as stack:
+            try:
+                request = _announce(await self.afile(keyed), suspend)
+                claim = await stack.enter_async_context(self.aclaim(request.id))
+            except INTERRUPTIONS:
+                if not filing.key:
+                    await self.aabandon(keyed)
+                raise
+            yield claim
+
+    async def afile(self, filing: Filing) -> Request:
+        return await self.connection.arun(self.protocol.file(filing))
+
+    async def aabandon(self, filing: Filing) -> None:
+        await asyncio.shield(self.connection.arun(self.protocol.hurried.abandon(filing)))
+
+    def _report(self, claim: Claim) -> Flow[None]:
+        return self.protocol.report(claim.request, "failed" if claim.failed else "executed", _text(claim.result))
+
+    def _report_error(self, claim: Claim, error: BaseException) -> Flow[None]:
+        interrupted = not isinstance(error, Exception)
+        outcome = "unknown" if interrupted or _leaves_doubt(error) else "failed"
+        protocol = self.protocol.hurried if interrupted else self.protocol
+        return protocol.report(claim.request, outcome, f"{type(error).__name__}: {error}".removesuffix(": "))
+
+
+def edit_notice(claim: Claim, proposed: Mapping[str, Any]) -> str:
+    """For the model, which would otherwise report what it asked for, or ask for it again."""
+    if claim.arguments == proposed:
+        return ""
+    arguments = json.dumps(claim.arguments, ensure_ascii=False)
+    return f"A reviewer edited this call. It ran with {arguments}. Do not repeat it with the original arguments."
+
+
+def _leaves_doubt(error: BaseException | None) -> bool:
+    """Libraries wrap a time-out in errors of their own, so its causes count too."""
+    seen = set()
+    while error is not None and id(error) not in seen:
+        if isinstance(error, OutcomeUnknown | TimeoutError):
+            return True
+        seen.add(id(error))
+        error = error.__cause__ or error.__context__
+    return False
+
+
+def _with_key(filing: Filing) -> Filing:
+    return replace(filing, key=filing.key or uuid.uuid4().hex)
+
+
+def _announce(request: Request, suspend: Suspend | None) -> Request:
+    if request.is_pending:
+        logger.info("%s waits for a reviewer at %s", request.tool, request.url)
+        if suspend:
+            suspend(request)
+    return request
+
+
+def _text(result: object) -> str:
+    try:
+        return "" if result is None else str(result)
+    except Exception:  # the call has run, whatever its result makes of being described
+        return f"<{type(result).__name__}>"

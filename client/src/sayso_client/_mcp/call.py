@@ -1,0 +1,83 @@
+"""One gated tool call, from its filing to the delivery of its answer."""
+
+import asyncio
+import math
+
+from sayso_client import Claim, OutcomeUnknown, Sayso, SaysoError
+from sayso_client._claims import edit_notice
+from sayso_client._mcp.callers import Callers
+from sayso_client._mcp.server import Server
+from sayso_client._mcp.wire import Message, part, text_of, tool_error, with_notice
+from sayso_client._protocol import Filing
+
+TICK = 5
+LATE = "This is the answer to the same call made earlier, which timed out. It did not run again."
+
+
+class Call:
+    def __init__(self, sayso: Sayso, server: Server, filing: Filing) -> None:
+        self._sayso, self._server, self._filing = sayso, server, filing
+        self.callers = Callers()
+        self._has_started = False
+
+    async def run(self) -> None:
+        try:
+            answer = await self._gate()
+        except (SaysoError, OutcomeUnknown) as refusal:
+            answer = tool_error(str(refusal))
+        except asyncio.CancelledError:
+            if not self._has_started:
+                await self._sayso._claims.aabandon(self._filing)
+            raise
+        if self._has_started and not self.callers.waiting:
+            answer = with_notice(answer, LATE)
+        await self.callers.latest()
+        self.callers.answer(answer)
+
+    async def _gate(self) -> Message:
+        request = await self._sayso._claims.afile(self._filing)
+        ticking = asyncio.create_task(self._tick(f"Waiting for approval: {request.url}"))
+        try:
+            await self._sayso.aget(request.id, wait=math.inf)
+            await self.callers.latest()  # an agent that timed out and moved on should not be surprised by the effect
+            async with self._sayso.aclaim(request.id) as claim:
+                self._has_started = True
+                ticking.cancel()
+                answer = await self._execute(claim)
+                claim.result = text_of(answer)
+                claim.failed = "result" not in answer or bool(part(answer, "result").get("isError"))
+        finally:
+            ticking.cancel()
+        return with_notice(answer, edit_notice(claim, self._filing.arguments))
+
+    async def _execute(self, claim: Claim) -> Message:
+        """A server may ask the client for input first. The rounds that follow are the same call."""
+        params = await self._next_round(None)
+        while True:
+            answer = await self._server.call({**params, "arguments": claim.arguments}, self.callers.relay_progress)
+            if part(answer, "result").get("resultType") != "input_required":
+                return answer
+            params = await self._next_round(answer)
+
+    async def _next_round(self, question: Message | None) -> Message:
+        try:
+            async with asyncio.timeout(self._sayso._protocol.timeout):
+                params = await self.callers.latest()
+                while question:
+                    self.callers.answer(question)
+                    if _answers(params := await self.callers.latest(), question):
+                        break
+                return params
+        except TimeoutError:
+            raise OutcomeUnknown("The client did not come back to finish the call.") from None
+
+    async def _tick(self, message: str) -> None:
+        while True:
+            self.callers.tick(message)
+            await asyncio.sleep(TICK)
+
+
+def _answers(params: Message, question: Message) -> bool:
+    """Anything else would start the tool afresh on an approval that is used up."""
+    state = part(question, "result").get("requestState")
+    return params.get("requestState") == state and (state is not None or bool(params.get("inputResponses")))
