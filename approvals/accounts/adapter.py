@@ -23,9 +23,12 @@ class Adapter(DefaultAccountAdapter):  # type: ignore[misc]
 
     def authenticate(self, request: HttpRequest, **credentials: Any) -> User | None:
         user: User | None = super().authenticate(request, **credentials)
-        if user and (user.is_service or not user.is_active):
+        if user and user.is_active and not user.is_service:
+            return user
+        actions.record_failed_sign_in(credentials["username"], address=self.get_client_ip(request))
+        if user:
             raise self.validation_error("account_inactive")
-        return user
+        return None
 
     def login(self, request: HttpRequest, user: User) -> None:
         actions.sign_in(user, method="password")

@@ -3,6 +3,7 @@ from functools import cached_property
 from typing import Any
 
 from django.db import models
+from django.db.models.functions import Lower
 from django.urls import reverse
 from django.utils import timezone
 
@@ -56,6 +57,7 @@ class Action(models.TextChoices):
     IDENTITY_LINKED = "identity.linked"
     IDENTITY_UNLINKED = "identity.unlinked"
     SIGN_IN_REFUSED = "sign_in.refused"
+    SIGN_IN_FAILED = "sign_in.failed"
 
 
 class Head(models.Model):
@@ -76,7 +78,7 @@ class Entry(models.Model):
 
     seq = models.BigIntegerField(primary_key=True)
     version = models.SmallIntegerField(default=hashing.VERSION)
-    at = models.DateTimeField(db_index=True)
+    at = models.DateTimeField()
     action = models.CharField(max_length=32)
     actor = models.CharField(max_length=150, blank=True)
     roles = models.JSONField(default=list)
@@ -94,8 +96,13 @@ class Entry(models.Model):
         ordering = ["seq"]
         verbose_name_plural = "entries"
         indexes = [
-            models.Index(fields=["subject"], name="entry_by_subject"),
             models.Index(fields=["run_id"], name="entry_by_run"),
+            # Each ends in the number, so that a page of the newest matches is read without sorting them all.
+            models.Index(fields=["subject", "seq"], name="entry_by_subject"),
+            models.Index(fields=["at", "seq"], name="entry_by_time"),
+            models.Index(fields=["actor", "seq"], name="entry_by_actor"),
+            models.Index(fields=["action", "seq"], name="entry_by_action"),
+            models.Index(Lower("tool"), "seq", name="entry_by_tool"),
         ]
 
     def __str__(self) -> str:

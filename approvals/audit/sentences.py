@@ -78,6 +78,9 @@ SENTENCES: dict[str | tuple[str, str], str] = {
     Action.IDENTITY_LINKED: "{who} was linked to single sign-on, by the verified email {email}.",
     Action.IDENTITY_UNLINKED: "{who} unlinked {user} from single sign-on.",
     Action.SIGN_IN_REFUSED: "Single sign-on as {person} was refused{ending_in_reason}",
+    (Action.SIGN_IN_FAILED, "password"): "Someone tried to sign in as {user}, with a wrong password.{no_more}",
+    (Action.SIGN_IN_FAILED, "account"): "Someone tried to sign in as {user}, who may not sign in.{no_more}",
+    (Action.SIGN_IN_FAILED, "name"): "Someone tried to sign in with a name that no account has.{no_more}",
 }
 VARIES_BY: dict[str, str] = {
     Action.RUN_FINISHED: "status",
@@ -86,17 +89,21 @@ VARIES_BY: dict[str, str] = {
     Action.CALL_FINISHED: "outcome",
     Action.AUDIT_EXPORTED: "form",
     Action.USER_SIGNED_IN: "method",
+    Action.SIGN_IN_FAILED: "fault",
     Action.LINK_ISSUED: "purpose",
     Action.PASSWORD_RESET: "purpose",
 }
 FALLBACK = "{who} recorded {action} on {subject}."
-GIST = ("summary", "task", "result", "error", "answer", "arguments")
+GIST = ("summary", "task", "result", "error", "answer", "arguments", "address")
 """The first of these details that an entry has stands under its sentence."""
 
 
+def variant(entry: Entry) -> str:
+    return str(entry.data.get(VARIES_BY.get(entry.action, "")))
+
+
 def sentence(entry: Entry) -> SafeString:
-    variant = str(entry.data.get(VARIES_BY.get(entry.action, "")))
-    template = SENTENCES.get((entry.action, variant)) or SENTENCES.get(entry.action, FALLBACK)
+    template = SENTENCES.get((entry.action, variant(entry))) or SENTENCES.get(entry.action, FALLBACK)
     try:
         return mark_safe(template.format_map(_Words(entry)))
     except (AttributeError, LookupError, TypeError, ValueError):
@@ -168,6 +175,7 @@ PHRASES: dict[str, Callable[[Entry], str]] = {
     "changes": lambda entry: wording.changes(entry.data),
     "approved_or_edited": lambda entry: "edited" if _waits(entry) else "approved",
     "still_waiting": lambda entry: " It needed a further approval." if _waits(entry) else "",
+    "no_more": lambda entry: " Further tries in this hour are not recorded." if entry.data["is_last"] else "",
     "ending_in_reason": lambda entry: format_html(": {}", quoted(why)) if (why := entry.data.get("reason")) else ".",
 }
 

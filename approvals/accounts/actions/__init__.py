@@ -5,7 +5,7 @@ from approvals.accounts.actions.changing import change_user, deactivate, reactiv
 from approvals.accounts.actions.identities import sign_in_by_identity, unlink_identity
 from approvals.accounts.actions.links import LINK_LIFETIME, PasswordLink, find_link, issue_link
 from approvals.accounts.actions.passwords import change_password, forgot_password, password_link, reset_password
-from approvals.accounts.actions.sessions import sign_in, sign_in_by_link, sign_out
+from approvals.accounts.actions.sessions import record_failed_sign_in, sign_in, sign_in_by_link, sign_out
 from approvals.accounts.actions.stand_ins import name_stand_in, revoke_stand_in
 from approvals.accounts.actions.teams import add_team, remove_team
 from approvals.accounts.actions.tokens import issue_token, revoke_token
@@ -26,6 +26,7 @@ __all__ = [
     "name_stand_in",
     "password_link",
     "reactivate",
+    "record_failed_sign_in",
     "remove_team",
     "reset_password",
     "revoke_stand_in",

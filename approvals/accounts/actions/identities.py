@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 
 from approvals.accounts.access import require_admin
+from approvals.accounts.actions import stand_ins, tokens
 from approvals.accounts.actions.sessions import sign_in
 from approvals.accounts.actions.steps import audit
 from approvals.accounts.actor import SYSTEM, Actor, Via
@@ -33,12 +34,15 @@ def sign_in_by_identity(claims: Claims) -> User:
 
 @audited()
 def unlink_identity(user: User, *, by: Actor) -> None:
-    """Their sessions end too: the link may have been made by the wrong person."""
+    """Their sessions, tokens and stand-ins end too: the link may have been made by the wrong person."""
     require_admin(by, "unlink single sign-on")
     if not user.identities.all().delete()[0]:
         raise Conflict(f"{user} is not linked to single sign-on.")
     user.end_sessions()
     audit(Action.IDENTITY_UNLINKED, by, user)
+    for token in user.tokens.unspent():
+        tokens.revoke(token, by)
+    stand_ins.revoke_all(user, by)
 
 
 @audited()

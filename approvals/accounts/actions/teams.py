@@ -1,9 +1,12 @@
+from collections.abc import Iterable
+
 from django.db.models import ProtectedError
 
 from approvals.accounts.access import require_admin
+from approvals.accounts.actions.changing import change_user
 from approvals.accounts.actions.steps import save
 from approvals.accounts.actor import Actor
-from approvals.accounts.models import Team
+from approvals.accounts.models import Team, User
 from approvals.audit import chain
 from approvals.audit.chain import audited
 from approvals.audit.models import Action
@@ -11,12 +14,14 @@ from approvals.errors import Conflict, Invalid
 
 
 @audited()
-def add_team(name: str, *, by: Actor) -> Team:
+def add_team(name: str, *, by: Actor, members: Iterable[User] = ()) -> Team:
     require_admin(by, "add a team")
     if Team.objects.filter(name__iexact=name).exists():
         raise Invalid.field("name", "A team with that name exists. Choose another.")
     team = save(Team(name=name))
     chain.record(Action.TEAM_ADDED, by, f"team:{name}", team=name)
+    for user in User.objects.filter(pk__in=[member.pk for member in members]):
+        change_user(user, by=by, roles=user.roles, teams={name, *user.team_names}, email=user.email, seen=user.digest)
     return team
 
 

@@ -62,6 +62,12 @@ class ServiceForm(ActionForm):
 
 class TeamForm(ActionForm):
     name = _name("Rules refer to it. It cannot be changed later.", 64)
+    members = forms.ModelMultipleChoiceField(
+        User.objects.filter(is_active=True, is_reviewer=True),
+        required=False,
+        help_text="These are the reviewers. To add someone later, open their page and choose Change.",
+        widget=forms.CheckboxSelectMultiple,
+    )
 
 
 class TokenForm(ActionForm):

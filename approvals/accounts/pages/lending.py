@@ -10,6 +10,7 @@ from approvals.accounts.access import require_self_or_admin, require_token_maker
 from approvals.accounts.models import StandIn, Token, User
 from approvals.accounts.pages import consequences, forms
 from approvals.accounts.pages.responses import actor_of, form_page, page_of, reporting, secret_page
+from approvals.accounts.pages.snippet import snippet_for
 
 
 def new_token(request: HttpRequest, pk: int) -> HttpResponse:
@@ -19,7 +20,8 @@ def new_token(request: HttpRequest, pk: int) -> HttpResponse:
     if form.is_valid():
         with form.showing_refusals():
             secret = actions.issue_token(person, by=by, **form.cleaned_data)
-            return secret_page(request, "people/token.html", secret=secret, name=form.cleaned_data["name"], back=back)
+            shown = {"secret": secret, "snippet": snippet_for(person, secret), "name": form.cleaned_data["name"]}
+            return secret_page(request, "people/token.html", **shown, back=back)
     lead = f"Whoever holds it can use the API as {person}."
     return form_page(request, form, heading="Make a token", lead=lead, button="Make the token", back=back)
 

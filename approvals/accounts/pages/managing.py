@@ -73,7 +73,7 @@ def add_service(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         with form.showing_refusals():
             return redirect("token_new", actions.add_user(by=by, roles=[Role.SERVICE], **form.cleaned_data).pk)
-    lead = "An account for a program. It starts runs and sees its own, and never decides."
+    lead = "An account for a program. It starts runs or files requests, sees only its own, and never decides."
     return form_page(request, form, heading="Add a service account", lead=lead, button="Add", back=reverse("services"))
 
 
@@ -83,7 +83,7 @@ def add_team(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         with form.showing_refusals():
             team = actions.add_team(by=by, **form.cleaned_data)
-            messages.success(request, f"Added {team}. To put someone in it, open their page and choose Change.")
+            messages.success(request, f"Added {team}. A rule can now ask for its approval.")
             return redirect("teams")
     return form_page(request, form, heading="Add a team", button="Add", back=reverse("teams"))
 

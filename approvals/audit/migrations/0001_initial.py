@@ -14,7 +14,7 @@ class Migration(migrations.Migration):
             fields=[
                 ("seq", models.BigIntegerField(primary_key=True, serialize=False)),
                 ("version", models.SmallIntegerField(default=1)),
-                ("at", models.DateTimeField(db_index=True)),
+                ("at", models.DateTimeField()),
                 ("action", models.CharField(max_length=32)),
                 ("actor", models.CharField(blank=True, max_length=150)),
                 ("roles", models.JSONField(default=list)),

@@ -68,6 +68,7 @@ class ReviewForm(forms.Form):
         super().__init__(data)
         teams = {name: name for name in Team.objects.values_list("name", flat=True)}
         self.fields["team"].choices = {"": "Any reviewer"} | teams  # type: ignore[attr-defined]
+        self.fields["team"].help_text = "" if teams else "To ask a team, first add one under People, then Teams."
         self.fields["escalate_to"].choices = {"": "Nobody"} | teams  # type: ignore[attr-defined]
 
     def clean(self) -> dict[str, Any]:

@@ -135,6 +135,12 @@ def test_a_change_that_leaves_a_rule_short_says_so(admin, finance1, finance2, le
     assert "“Payments” is short of reviewers. There is 1 active reviewer in" in change(admin, finance1, teams=[]).text
 
 
+def test_a_new_team_takes_its_members_at_once_and_they_keep_their_other_teams(admin, finance1, finance2):
+    admin.client.post("/people/teams/new", {"name": "board", "members": [finance1.user.pk]})
+    assert (finance1.user.team_names, finance2.user.team_names) == ({"board", "finance"}, {"finance"})
+    assert log()[-2:] == ["admin added the team “board”.", "admin changed finance1: added the team board."]
+
+
 def test_teams_show_their_members_and_rules_and_go_only_when_unused(admin, finance1, rule):
     rule("review", name="Payments", team="finance", escalate_to="board", escalate_after=60)
     admin.client.post("/people/teams/new", {"name": "Typo"})

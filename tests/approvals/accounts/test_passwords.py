@@ -1,14 +1,17 @@
+import re
 import time
 
 import pytest
 from django.contrib.auth import get_user
 from django.test import Client
 from django.urls import get_resolver
+from django.utils import timezone
 
 from approvals.accounts.actions import add_user, change_password
 from approvals.accounts.actor import SHELL
 from approvals.audit.models import Action, Entry
 from approvals.errors import Forbidden
+from tests.support.accounts import log
 from tests.support.people import PASSWORD
 
 NEW = "another long password"
@@ -30,6 +33,33 @@ def test_signing_in_returns_to_the_page_that_asked_for_it(client, auditor):
     response = client.post("/sign-in", {"login": "Auditor", "password": PASSWORD, "next": "/audit?q=A-1"})
     assert response.url == "/audit?q=A-1"
     assert last_entry() == (Action.USER_SIGNED_IN, "auditor", "browser")
+
+
+def test_a_failed_sign_in_is_recorded_without_what_was_typed(client, auditor, reviewer):
+    reviewer.becomes(is_active=False)
+    for name, password in [("AUDITOR", "a near miss"), (PASSWORD, "auditor"), ("reviewer", PASSWORD)]:
+        sign_in(client, name, password)
+    assert log()[2:] == [
+        "Someone tried to sign in as auditor, with a wrong password.",
+        "Someone tried to sign in with a name that no account has.",
+        "Someone tried to sign in as reviewer, who may not sign in.",
+    ]
+    assert Entry.objects.last().data["address"] == "127.0.0.1"
+    assert not re.search(f"near miss|{PASSWORD}", str(list(Entry.objects.values())))
+
+
+def test_failed_sign_ins_cannot_fill_the_log(client, auditor, clock):
+    now = timezone.now()
+    clock.advance(3600 - 60 * now.minute - now.second)
+    for number in range(7):
+        sign_in(client, f"nobody{number}")
+        sign_in(client, "auditor", "wrong")
+    failures = Entry.objects.filter(action=Action.SIGN_IN_FAILED)
+    assert failures.count() == 10
+    assert [each.endswith("Further tries in this hour are not recorded.") for each in log()[-3:]] == [False, True, True]
+    clock.advance(3600)
+    sign_in(client, "nobody")
+    assert failures.count() == 11
 
 
 def test_signing_in_never_leads_to_another_site(client, auditor):

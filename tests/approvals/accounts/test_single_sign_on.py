@@ -29,7 +29,9 @@ def test_whoever_inherits_an_email_gets_in_only_once_an_admin_unlinks_the_accoun
         provider.knows(subject, "reviewer@example.com")
     provider.sign_in(old := Client(), "old")
     assert "linked to another identity" in provider.sign_in(client, "new").text
+    assert reviewer.api("GET", "/requests").status_code == 200
     press(admin, reviewer, "unlink")
+    assert reviewer.api("GET", "/requests").status_code == 401
     provider.sign_in(client, "new")
     assert (signed_in(old), signed_in(client)) == (None, "reviewer")
 
