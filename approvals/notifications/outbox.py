@@ -42,7 +42,9 @@ def request_opened(request: Request) -> None:
 @_harmless()
 def request_edited(request: Request, former_demands: Sequence[Demand]) -> None:
     audience = Audience()
-    told = set(audience.deciders(request, former_demands))
+    # Whoever approved the old values takes their part for done, and must hear that it is not.
+    voided = set(request.decisions.filter(revision=request.revision - 1, counts=True).values_list("by", flat=True))
+    told = {to for to in audience.deciders(request, former_demands) if not (to.person and to.person.pk in voided)}
     tell_of(request, Event.REROUTED, [each for each in audience.deciders(request) if each not in told])
     _plan_reminder(request, audience)
 

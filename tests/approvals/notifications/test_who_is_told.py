@@ -133,6 +133,14 @@ def test_an_edit_tells_only_the_team_that_it_brings_in(mailed, rule, allocate, f
     assert mailed() == {"legal1": f"After an edit: {ASKS}"}
 
 
+def test_an_edit_tells_those_whose_approval_it_voids(mailed, rule, allocate, finance1, finance2):
+    rule("review", team="finance", approvals=2)
+    run = allocate(5)
+    mailed()
+    finance2.edit(finance1.approve(run.request), amount=6)
+    assert mailed() == {"finance1": f"After an edit: {ASKS}"}
+
+
 def test_a_destination_hears_what_its_team_or_person_may_decide(mailed, rule, allocate, admin, finance1, legal1):
     rule("review", when("args.amount", "gt", 1000), team="finance")
     audiences = {f"{team}-team": {"team": team} for team in Team.objects.all()}
