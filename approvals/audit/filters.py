@@ -4,7 +4,8 @@ from typing import Any
 
 import django_filters
 from django import forms
-from django.db.models import QuerySet
+from django.db.models import F, Max, Min, Q, QuerySet, Value
+from django.db.models.functions import Lower
 
 from approvals.accounts.models import User
 from approvals.audit.models import MAX_SEQ, Action, Entry
@@ -40,16 +41,25 @@ def _day(label: str, method: str) -> Any:
     return django_filters.DateFilter(label=label, method=method, widget=forms.DateInput({"type": "date"}))
 
 
+def _bound(end: type[Min | Max], period: Q) -> int:
+    """The number at one end of a period. The log is paged by number, so without it all later entries would be read.
+
+    Adding zero keeps the database on the index of times, where it would otherwise walk the numbers.
+    """
+    found = Entry.objects.filter(period).aggregate(seq=end(F("seq") + 0))["seq"]
+    return int(found or (0 if end is Max else MAX_SEQ))
+
+
 class EntryFilter(django_filters.FilterSet):  # type: ignore[misc]
     q = django_filters.CharFilter(
         label="Search",
         method="matching",
         max_length=200,
-        widget=forms.SearchInput({"placeholder": "Arguments, context, results"}),
+        widget=forms.SearchInput({"placeholder": "Order number, or any text"}),
     )
     person = django_filters.ChoiceFilter("actor", label="Person", choices=_people, empty_label="Anyone")
     action = django_filters.ChoiceFilter(label="Action", method="of_action", choices=ACTIONS, empty_label="Any")
-    tool = django_filters.CharFilter("tool", "iexact", label="Tool", max_length=200)
+    tool = django_filters.CharFilter(label="Tool", method="of_tool", max_length=200)
     run = RunFilter("run_id", label="Run")
     since = _day("From (UTC)", "from_day")
     until = _day("To (UTC)", "to_day")
@@ -76,8 +86,13 @@ class EntryFilter(django_filters.FilterSet):  # type: ignore[misc]
             return entries.filter(action=Action.DECISION_MADE, details__contains=f'"choice":"{action}"')
         return entries.filter(action=action)
 
+    def of_tool(self, entries: Entries, name: str, tool: str) -> Entries:
+        return entries.alias(in_lower_case=Lower("tool")).filter(in_lower_case=Lower(Value(tool)))
+
     def from_day(self, entries: Entries, name: str, day: date) -> Entries:
-        return entries.filter(at__gte=datetime.combine(day, time.min, UTC))
+        period = Q(at__gte=datetime.combine(day, time.min, UTC))
+        return entries.filter(period, seq__gte=_bound(Min, period))
 
     def to_day(self, entries: Entries, name: str, day: date) -> Entries:
-        return entries.filter(at__lte=datetime.combine(day, time.max, UTC))
+        period = Q(at__lte=datetime.combine(day, time.max, UTC))
+        return entries.filter(period, seq__lte=_bound(Max, period))

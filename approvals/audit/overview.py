@@ -1,5 +1,6 @@
-"""The figures of the overview. The database does the counting, in a fixed number of queries."""
+"""The figures of the overview. They take a fixed number of queries, which read nothing from before the period."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from functools import cached_property
@@ -11,6 +12,7 @@ from django.utils import timezone
 from approvals.models import Choice, Decision, Kind, Request, Status
 
 PERIODS = (7, 30, 90)
+DECIDED = (Status.APPROVED, Status.DENIED, Status.ANSWERED)
 WAIT = F("closed_at") - F("opened_at")
 BANDS = {
     "Under 1 min": timedelta(minutes=1),
@@ -18,7 +20,7 @@ BANDS = {
     "10 to 60 min": timedelta(hours=1),
     "1 to 4 h": timedelta(hours=4),
     "4 to 24 h": timedelta(days=1),
-    "Over 24 h": None,
+    "Over 24 h": timedelta.max,
 }
 
 
@@ -71,25 +73,20 @@ class Overview:
     @cached_property
     def waits(self) -> list[Share]:
         """From a request's opening to the decision that closed it."""
-        counts = {
-            f"n{index}": Count("pk", filter=Q(wait__lt=limit) if limit else None)
-            for index, limit in enumerate(BANDS.values())
-        }
-        up_to = list(self._decided.aggregate(**counts).values())
+        up_to = [bisect_left(self._waits, limit) for limit in BANDS.values()]
         return [Share(label, n - fewer, up_to[-1]) for label, n, fewer in zip(BANDS, up_to, [0, *up_to], strict=False)]
 
-    @cached_property
+    @property
     def median_wait(self) -> timedelta | None:
-        count = self.waits[0].whole
-        waits = self._decided.order_by(WAIT).values_list(WAIT, flat=True)
-        middle = list(waits[max(count - 1, 0) // 2 : count // 2 + 1])
+        middle = self._waits[max(len(self._waits) - 1, 0) // 2 : len(self._waits) // 2 + 1]
         return sum(middle, timedelta()) / len(middle) if middle else None
 
     @cached_property
     def denials_by_tool(self) -> list[Share]:
-        rows = self._decided.filter(kind=Kind.APPROVAL).values("tool")
-        counted = rows.annotate(whole=Count("pk"), part=Count("pk", filter=Q(status=Status.DENIED)))
-        return [Share(row["tool"], row["part"], row["whole"]) for row in counted.order_by("-whole", "tool")]
+        whole = Count("pk", filter=Q(kind=Kind.APPROVAL, status__in=DECIDED))
+        rows = self._closed.values("tool").annotate(whole=whole, part=Count("pk", filter=Q(status=Status.DENIED)))
+        used = rows.filter(whole__gt=0).order_by("-whole", "tool")
+        return [Share(row["tool"], row["part"], row["whole"]) for row in used]
 
     @property
     def denials(self) -> Share:
@@ -98,9 +95,13 @@ class Overview:
 
     @cached_property
     def expired(self) -> int:
-        return Request.objects.filter(status=Status.EXPIRED, closed_at__gte=self._start).count()
+        return int(self._closed.aggregate(n=Count("pk", filter=Q(status=Status.EXPIRED)))["n"])
+
+    @cached_property
+    def _waits(self) -> list[timedelta]:
+        return sorted(wait for status, wait in self._closed.values_list("status", WAIT) if status in DECIDED)
 
     @property
-    def _decided(self) -> QuerySet[Request]:
-        decided = Request.objects.filter(status__in=[Status.APPROVED, Status.DENIED, Status.ANSWERED])
-        return decided.filter(closed_at__gte=self._start).annotate(wait=WAIT)
+    def _closed(self) -> QuerySet[Request]:
+        """No query filters by status as well: SQLite would take that index, and read every request there ever was."""
+        return Request.objects.filter(closed_at__gte=self._start).order_by()

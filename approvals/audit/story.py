@@ -5,16 +5,19 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
+from approvals.audit.amounts import with_amounts
 from approvals.audit.models import Action, Entry
 from approvals.audit.positions import START, Fault, Position
 from approvals.audit.verification import fault_in
 from approvals.display.values import label
 
 MAX_RELATED = 100
+ENDLESS = ("user", "sign_in", "sso")
+"""Subjects whose entries go on for ever and tell no one story. The filters list those."""
 JSON_TEXTS = ("arguments", "context")
-SHOWN_ELSEWHERE = {"run", "call", "tool", "eligible", "choice", "old_arguments"}
+SHOWN_ELSEWHERE = {"run", "call", "tool", "eligible", "choice", "old_arguments", "fault", "is_last"}
 DIGESTS = {"seen": "Request as seen", "digest": "Request", "fingerprint": "Tool", "journal": "Journal"}
-SHOWN_AS_SEEN = {"summary", "arguments", "preview", "details", "demands"}
+SHOWN_AS_SEEN = {"summary", "arguments", "preview", "details", "demands", "expires_at", "revision"}
 SETTING = {"kind", "agent", "path", "task", "plan_step", "statement", "program", "rationale", "context", "cause"}
 
 
@@ -25,8 +28,7 @@ class Story:
 
     @cached_property
     def related(self) -> list[Entry]:
-        """An account's entries go on for ever and tell no one story, so the person filter lists those."""
-        return [] if self.kind == "user" else list(Entry.objects.filter(subject=self.entry.subject)[:MAX_RELATED])
+        return [] if self.kind in ENDLESS else list(Entry.objects.filter(subject=self.entry.subject)[:MAX_RELATED])
 
     @property
     def has_more_related(self) -> bool:
@@ -67,10 +69,16 @@ class Story:
         return [name for name in eligible if not (self.is_decision and name == self.entry.actor)]
 
     @property
+    def edited(self) -> dict[str, Any]:
+        """The request as this entry left it, if it is an edit."""
+        return _readable(self.entry.data) if self.is_edit else {}
+
+    @property
     def details(self) -> dict[str, Any]:
         """What the entry holds that the rest of its page does not show."""
         shown = self.shown
         repeated = {key for key in SHOWN_AS_SEEN | SETTING if key in shown} if self.seen == self.entry else set()
+        repeated |= SHOWN_AS_SEEN & self.edited.keys()
         details = _readable(self.entry.data)
         repeated |= {key for key in SHOWN_AS_SEEN if key in shown and shown[key] == details.get(key)}
         left_out = {*repeated, *SHOWN_ELSEWHERE, *DIGESTS}
@@ -98,5 +106,5 @@ def _readable(details: dict[str, Any]) -> dict[str, Any]:
     details = dict(details)
     for key in JSON_TEXTS:
         with suppress(KeyError, TypeError, ValueError):
-            details[key] = json.loads(details[key])
+            details[key] = with_amounts(json.loads(details[key]), details.get("summary", ""))
     return {key: value for key, value in details.items() if value not in (None, "", [], {})}

@@ -1,7 +1,6 @@
 """The parts of a sentence, as HTML in which what people and models wrote stays text."""
 
 import json
-import re
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from typing import Any
@@ -10,6 +9,7 @@ from django.utils.html import conditional_escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from approvals import canonical
+from approvals.audit.amounts import is_amount, is_number, with_amounts
 from approvals.display.markup import visible
 from approvals.display.values import grouped, plain
 from approvals.text import clipped
@@ -17,7 +17,6 @@ from approvals.text import clipped
 MAX_CHANGES = 3
 MAX_VALUE = 60
 _ABSENT = object()
-_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 
 
 def name(text: str) -> SafeString:
@@ -43,7 +42,7 @@ def in_brief(text: str) -> str:
         pairs = canonical.loads(text).items()
     except (canonical.Unreadable, AttributeError):
         return text
-    return " · ".join(f"{key}: {plain(value)}" for key, value in pairs)
+    return " · ".join(f"{key}: {_plain(with_amounts(value, '', key))}" for key, value in pairs)
 
 
 def changes(edit: dict[str, Any]) -> SafeString:
@@ -64,23 +63,18 @@ def _differences(old: dict[str, Any], new: dict[str, Any], prefix: str = "") -> 
 
 
 def _change(field: str, old: Any, new: Any, summary: str) -> SafeString:
-    # A decimal is stored as a string of digits, and so is an order number. Only the tool's summary tells them apart.
-    is_amount = _is_digits(old) and _is_digits(new) and _is_grouped_in(summary, Decimal(new))
-    before, after = (grouped(value) if is_amount else _value(value) for value in (old, new))
+    are_amounts = is_number(old) and is_number(new) and any(is_amount(field, each, summary) for each in (old, new))
+    before, after = (_value(Decimal(value) if are_amounts else value) for value in (old, new))
     if max(len(before), len(after)) > MAX_VALUE:
         return visible(field)  # long values may begin with the same words, so a clipped pair would show no change
     return format_html("{} from {} to {}", visible(field), visible(before), visible(after))
 
 
-def _is_grouped_in(text: str, number: Decimal) -> bool:
-    return abs(number) >= 1000 and f"{int(number):,}" in text
-
-
-def _is_digits(value: Any) -> bool:
-    return isinstance(value, str) and bool(_NUMBER.fullmatch(value))
-
-
 def _value(value: Any) -> str:
     if value is _ABSENT:
         return "nothing"
-    return f"“{value}”" if isinstance(value, str) and not _is_digits(value) else plain(value)
+    return f"“{value}”" if isinstance(value, str) and not is_number(value) else _plain(value)
+
+
+def _plain(value: Any) -> str:
+    return grouped(value) if isinstance(value, Decimal) else plain(value)

@@ -4,7 +4,7 @@ import re
 from datetime import timedelta
 
 import pytest
-from django.db import connection
+from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 from django.utils.html import strip_tags
@@ -13,6 +13,8 @@ from agents.llm.scripted import call
 from approvals.audit import assurance, views
 from approvals.audit.models import Action, Entry, Head
 from tests.support.ledger import solo
+
+WHOLE_TABLE = "(SCAN|Seq Scan on) (audit_entry|approvals_request|approvals_decision)"
 
 
 def text(response):
@@ -25,6 +27,14 @@ def listed(person, /, **filters):
 
 def actions(person, /, **filters):
     return [entry.action for entry in listed(person, **filters)]
+
+
+def plan_of(sql):
+    with transaction.atomic(), connection.cursor() as cursor:
+        if connection.vendor == "postgresql":  # it reads a small table whole unless it is told not to
+            cursor.execute("SET LOCAL enable_seqscan = off")
+        cursor.execute(f"{connection.ops.explain_query_prefix()} {sql}")
+        return str(cursor.fetchall())
 
 
 @pytest.mark.parametrize("path", ["/audit", "/audit/1", "/audit/overview", "/audit/verify"])
@@ -118,7 +128,7 @@ def test_paging_keeps_its_filter_and_skips_nothing_while_entries_arrive(auditor,
     assert seen == list(range(10, 1, -1))
 
 
-@pytest.mark.parametrize("path", ["/audit", "/audit?q=budget", "/audit/overview"])
+@pytest.mark.parametrize("path", ["/audit", "/audit?q=budget", "/audit/overview", "/audit/5", "/audit/evidence"])
 def test_more_entries_take_no_more_queries(start, auditor, reviewer, path):
     def queries_after(decisions):
         for amount in range(decisions):
@@ -129,6 +139,21 @@ def test_more_entries_take_no_more_queries(start, auditor, reviewer, path):
         return len(queries)
 
     assert queries_after(1) == queries_after(5)
+
+
+@pytest.mark.parametrize(
+    "path",
+    ["", "/4", "/overview", "/evidence", "?person=reviewer", "?action=deny", "?tool=Budget", "?until=2999-01-01"],
+)
+def test_no_page_but_a_search_reads_a_whole_table(start, auditor, reviewer, path):
+    reviewer.deny(start(solo(), call("budget", amount=1)).request)
+    client = auditor.client
+    with CaptureQueriesContext(connection) as queries:
+        assert client.get(f"/audit{path}").status_code == 200
+    for query in list(queries):
+        plan = plan_of(query["sql"])
+        takes_the_newest = not path and query["sql"].endswith(f"DESC LIMIT {views.PAGE + 1}")
+        assert takes_the_newest or not re.search(WHOLE_TABLE, plan), query
 
 
 def test_a_permalink_shows_the_revision_that_the_person_saw(start, rule, auditor, finance1, finance2, legal1):

@@ -8,7 +8,7 @@ from agents.llm.scripted import call
 from approvals import canonical
 from approvals.actions.deadlines import fire_deadlines
 from approvals.audit.models import Action, Entry
-from approvals.audit.sentences import SENTENCES, sentence
+from approvals.audit.sentences import SENTENCES, gist, sentence
 from approvals.errors import RequestClosed
 from tests.support.ledger import solo
 from tests.support.rules import when
@@ -117,6 +117,8 @@ def test_a_stand_in_is_named_with_the_person_who_is_away():
         ({"to": {"iban": "A", "name": "N"}}, {"to": {"iban": "B", "name": "N"}}, "to.iban from “A” to “B”"),
         ({"a": 1, "b": "9.50"}, {"a": True, "b": "9.05"}, "a from 1 to true and b from 9.50 to 9.05"),
         ({"order": "100200"}, {"order": "100300"}, "order from 100200 to 100300"),
+        ({"amount": "150000"}, {"amount": "900"}, "amount from 150,000 to 900"),
+        ({"net": "1200"}, {"net": "1100.50"}, "net from 1,200 to 1,100.50"),
         ({}, {"cc": None}, "cc from nothing to null"),
         ({"body": "x" * 99}, {"body": "x" * 98}, "body"),
         ({"n": 2**63}, {"n": 2**63 + 1}, "n from 9,223,372,036,854,775,808 to 9,223,372,036,854,775,809"),
@@ -125,6 +127,11 @@ def test_a_stand_in_is_named_with_the_person_who_is_away():
 )
 def test_an_edit_says_what_changed(old, new, changes):
     assert edit(old, new) == f"finance1 approved pay, changing {changes}."
+
+
+def test_amounts_under_a_sentence_have_separators_and_order_numbers_have_none():
+    arguments = canonical.dumps({"amount": "150000", "order": "100200", "tax": "1250.50"})
+    assert gist(made_up(Action.CALL_CLAIMED, arguments=arguments)) == "amount: 150,000 · order: 100200 · tax: 1,250.50"
 
 
 @pytest.mark.parametrize("action", ["rule.frobnicated", Action.CALL_CLAIMED, Action.DECISION_MADE])
