@@ -7,6 +7,7 @@ from typing import Any
 
 from django.contrib.auth.decorators import login_not_required
 from django.core.exceptions import RequestDataTooBig
+from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, re_path
 from django.views.decorators.csrf import csrf_exempt
@@ -87,6 +88,14 @@ def unreadable(request: HttpRequest, problem: Any) -> HttpResponse:
     return refused(request, Invalid(f"The body is not valid JSON: {str(cause)[:200]}."))
 
 
+def unavailable(request: HttpRequest, problem: Any) -> HttpResponse:
+    logger.warning("%s %s met a database that is not answering: %r", request.method, request.path, problem)
+    detail = "The database is not answering. A change may or may not have been recorded: look, then try again."
+    response = error(503, "unavailable", detail)
+    response["Retry-After"] = 2
+    return response
+
+
 def crashed(request: HttpRequest, problem: Any) -> HttpResponse:
     logger.error("%s %s failed", request.method, request.path, exc_info=problem)
     return error(500, "server_error", "Sayso could not do that. Its log says why.")
@@ -98,6 +107,7 @@ api.add_exception_handler(AuthenticationError, unauthenticated)
 api.add_exception_handler(ValidationError, invalid)
 api.add_exception_handler(HttpError, unreadable)
 api.add_exception_handler(RequestDataTooBig, unreadable)
+api.add_exception_handler(OperationalError, unavailable)
 api.add_exception_handler(Exception, crashed)
 
 app_name = api.urls_namespace

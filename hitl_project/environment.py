@@ -148,9 +148,10 @@ def database(url: str, folder: Path) -> dict[str, Any]:
         "connect_timeout": 5,
         **given,
         "options": f"{timeouts} {given.get('options', '')}".strip(),
-        "pool": {"min_size": 1, "max_size": 16, "timeout": 20},
+        # The pause between tries to reconnect doubles until reconnect_timeout, and could outlast an outage by minutes.
+        "pool": {"min_size": 1, "max_size": 16, "timeout": 20, "max_idle": 30, "reconnect_timeout": 10},
     }
-    return config | {"CONN_MAX_AGE": 0, "CONN_HEALTH_CHECKS": True}
+    return config | {"ENGINE": "hitl_project.postgresql", "CONN_MAX_AGE": 0}
 
 
 def mail_server(url: str) -> dict[str, Any]:

@@ -13,8 +13,6 @@ from agents.operations.services import Health, database_health
 from approvals.audit import chain
 from approvals.models import Choice, Decision
 
-STATES = ("queued", "running", "waiting_on_model", "waiting_on_people")
-
 
 class Metrics(Collector):
     def collect(self) -> Iterator[Metric]:
@@ -36,7 +34,7 @@ def _capacity(now: status.Status) -> Iterator[Metric]:
 def _agents(now: status.Status) -> Iterator[Metric]:
     runs = GaugeMetricFamily("sayso_runs", "Runs that have not ended.", labels=["agent", "state"])
     for agent in now.agents:
-        for state in STATES:
+        for state in status.STATES:
             runs.add_metric([agent.name, state], getattr(agent, state))
     yield runs
     yield _gauges("agent_workers", "Live workers that have it.", "agent", {a.name: a.workers for a in now.agents})

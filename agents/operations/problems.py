@@ -46,6 +46,9 @@ def _of_others(status: Status) -> Iterator[Problem]:
     if count := status.waiting_on_model:
         title = f"The model is not answering {_counted(count, 'run')}."
         yield Problem(title, "Each tries again by itself, and its page has the error.", link=reverse("runs"))
+    paused = [agent.name for agent in status.agents if agent.pause] + [s.name for s in status.services if s.pause]
+    if paused:
+        yield Problem(f"Paused: {', '.join(paused)}.", "Nothing of theirs starts until an operator resumes them.")
     if count := status.failed_deliveries:
         title = f"{_counted(count, 'notification')} could not be sent."
         yield Problem(title, "An admin can retry from the delivery log.")

@@ -15,6 +15,7 @@ from approvals.models import Kind, Pause, Request
 from approvals.notifications.models import Delivery, State
 
 OPEN = [status for status in RunStatus if status not in ENDED]
+STATES = ("queued", "running", "waiting_on_model", "waiting_on_people")
 
 
 class PauseStatus(BaseModel):
@@ -43,6 +44,10 @@ class AgentStatus(BaseModel):
     running: int = 0
     waiting_on_model: int = 0
     waiting_on_people: int = 0
+
+    @property
+    def open_runs(self) -> dict[str, int]:
+        return {state.replace("_", " "): count for state in STATES if (count := getattr(self, state))}
 
 
 class ServiceStatus(BaseModel):

@@ -8,7 +8,7 @@ from django.db.models import Model, QuerySet
 from django.http import HttpRequest
 from ninja.parser import Parser
 from ninja.security import HttpBearer
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from approvals import canonical
 from approvals.accounts.access import user_of_token
@@ -17,6 +17,7 @@ from approvals.accounts.models import User
 from approvals.api import rate
 
 PAGE_SIZE = 100
+MAX_FIELDS = 100
 Item = TypeVar("Item")
 Row = TypeVar("Row", bound=Model)
 Cursor = Annotated[int, Field(ge=0, lt=2**63)]
@@ -43,6 +44,14 @@ class Body(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _is_not_a_flood(cls, given: Any) -> Any:
+        """An error for each of 200,000 unknown fields would take a hundred times the body's size in memory."""
+        if isinstance(given, dict) and len(given) > MAX_FIELDS:
+            raise ValueError(f"it has {len(given):,} fields, most of them unknown")
+        return given
+
 
 class Error(BaseModel):
     code: str
@@ -56,7 +65,7 @@ class Page(BaseModel, Generic[Item]):
 
 
 def responses(success: Mapping[int, Any], *errors: int) -> dict[int, Any]:
-    return {**success, **dict.fromkeys(sorted({401, 413, 422, 429, *errors}), Error)}
+    return {**success, **dict.fromkeys(sorted({401, 413, 422, 429, 503, *errors}), Error)}
 
 
 def actor_of(request: ApiRequest) -> Actor:

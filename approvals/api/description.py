@@ -13,6 +13,7 @@ ERRORS = {
     413: "`too_large`: the body, or a field of it, is past its limit.",
     422: "`invalid`: bad input. `fields` has the problems by field.",
     429: "`rate_limited`: the account is over its requests a minute. Send it again after `Retry-After`.",
+    503: "`unavailable`: the database is not answering. A change may or may not have been recorded.",
 }
 RETRY_AFTER = {"description": "Seconds to wait.", "required": True, "schema": {"type": "integer", "minimum": 1}}
 
@@ -25,5 +26,5 @@ class DescribedAPI(NinjaAPI):
                 responses = operation["responses"]
                 for status in responses.keys() & ERRORS.keys():
                     responses[status]["description"] = ERRORS[status]
-                responses[429]["headers"] = {"Retry-After": RETRY_AFTER}
+                responses[429]["headers"] = responses[503]["headers"] = {"Retry-After": RETRY_AFTER}
         return document

@@ -7,6 +7,7 @@ from tests.support.ledger import solo
 
 
 def test_an_operator_pauses_an_agent_from_a_phone_and_the_page_keeps_up(visit, start, operator, bot):
+    operator.becomes(is_admin=True)  # for the fullest navigation
     run = start(solo(), "Done.", advance=False)
     page = visit(operator, "/runs", width=360, color_scheme="dark")
     page.clock.install()

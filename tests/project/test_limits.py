@@ -45,6 +45,11 @@ def test_a_body_is_taken_up_to_the_limit_with_or_without_a_length(site, bot):
     assert post(site, bot, b"[" * MIB + b"]" * MIB) == (422, "invalid")
 
 
+def test_a_flood_of_unknown_fields_is_one_error(bot):
+    response = bot.api("POST", "/requests", dict.fromkeys(map(str, range(1000)), 1))
+    assert (response.status_code, list(response.json()["fields"])) == (422, ["body"])
+
+
 @pytest.mark.parametrize(
     "rest",
     [

@@ -1,7 +1,7 @@
 from datetime import timedelta
 
 import pytest
-from django.db import connection
+from django.db import OperationalError, connection
 from django.db.models.functions import Now
 from django.test import Client
 from prometheus_client.parser import text_string_to_metric_families
@@ -85,6 +85,16 @@ def test_without_its_database_the_site_is_alive_but_not_ready(database, settings
     assert samples() == {("sayso_database_up",): 0}
     if away.vendor == "postgresql":
         away.close_pool()
+
+
+def test_an_api_call_that_loses_the_database_is_told_to_come_back(operator):
+    def away(*query):
+        raise OperationalError("the connection is lost")
+
+    assert operator.api("GET", "/status").status_code == 200
+    with connection.execute_wrapper(away):
+        response = operator.api("GET", "/status")
+    assert (response.status_code, response.json()["code"], response["Retry-After"]) == (503, "unavailable", "2")
 
 
 def test_an_agent_is_paused_and_resumed_over_the_api(start, operator):
