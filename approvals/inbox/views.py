@@ -1,7 +1,9 @@
+import logging
 import uuid
 from functools import cache
 from typing import Any
 
+from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.decorators import method_decorator
@@ -18,6 +20,12 @@ from approvals.inbox.lists import Listing
 from approvals.inbox.standing import Standing
 from approvals.inbox.submission import Submission, mode_of
 from approvals.models import Kind, Request
+
+logger = logging.getLogger(__name__)
+
+
+class Unconfirmed(Refusal):
+    status = 500
 
 
 @require_safe
@@ -70,6 +78,11 @@ class RequestPage(View):
                 return redirect(item.get_absolute_url() + Listing(user, request.GET).query)
         except Refusal as error:
             refusal = error
+        except DatabaseError:
+            # Such as a lock that was not had in time. An error page would take what they typed with it.
+            logger.exception("A decision on request %s met a database error.", item.pk)
+            refusal = Unconfirmed("The page shows how the request stands now. If it is still open, send it again.")
+        if refusal:
             item.refresh_from_db()
         context = _about(item, request) | _editing(submission.editor) | {"typed": submission, "refusal": refusal}
         return render(request, "inbox/request.html", context, status=refusal.status if refusal else 200)
