@@ -1,0 +1,138 @@
+"""A queue gets cleared: by keyboard, on a phone, and without JavaScript."""
+
+from playwright.sync_api import expect
+
+from approvals.models import Decision, Kind, Request
+from tests.support.backlog import backlog
+from tests.support.browser import assert_usable
+from tests.support.ledger import solo
+from tests.support.orders import LETTER, ORDER, order
+from tests.support.reviewing import budgets, button, says
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
+def load_by(page, key):
+    with page.expect_navigation():
+        press(page, key)
+
+
+def decide_by_keyboard(page, request):
+    """Gives the action that it should have taken."""
+    if request.kind == Kind.RECOVERY:
+        action, keys = "mark_failed", ["2"]
+    elif request.kind == Kind.QUESTION:
+        action, keys = "answer", ["3"] if request.options else ["a", *"jaded"]
+    elif request.tool == "send_email":
+        action, keys = "deny", ["d", *"Wrong day"]
+    elif request.tool == "refund":
+        load_by(page, "e")
+        press(page, "Tab", *"$1.2k")
+        expect(page.locator(".was:visible")).to_have_text([f"Was {request.values['amount']}"])
+        load_by(page, "Enter")
+        action, keys = "edit", []
+    else:
+        action, keys = "approve", ["a"]
+    press(page, *keys)
+    load_by(page, "Control+Enter")
+    return action
+
+
+def test_a_mixed_backlog_is_cleared_by_keyboard_alone(visit):
+    with backlog(waiting=10, decided=0) as company:
+        page, taken = visit(company.finance1, "/inbox"), {}
+        load_by(page, "j")
+        skipped = page.url
+        for _ in company.waiting:
+            load_by(page, "j")
+            request = Request.objects.get(pk=page.url.rpartition("/")[2])
+            taken[request.pk] = decide_by_keyboard(page, request)
+
+        assert page.url == skipped
+        says(page, "Nothing else waits for you")
+        assert company.waiting == []
+    made = Decision.objects.filter(by=company.finance1.user)
+    assert dict(made.values_list("request", "action")) == taken
+    assert {each.answer for each in made if each.answer} == {"jaded", "Express, next day, $45"}
+    assert made.get(action="edit").request.values["amount"] == "1200"
+
+
+def test_single_keys_only_open_forms_and_an_approval_is_followed_to_its_outcome(start, reviewer, visit, effects):
+    run = start(solo(), budgets(1, 2), "Done.")
+    reviewer.deny(run.requests[0], "A bad idea")
+    page = visit(reviewer, run.request.get_absolute_url())
+    press(page, "Control+Enter", "Enter", "a", "Escape", "d", "Shift+Tab", "Enter")
+    expect(page.locator("#reason")).to_have_value("A bad idea")
+    press(page, "Escape", "?")
+    assert_usable(page)
+    press(page, "Escape")
+    assert run.pending
+
+    press(page, "a", "Control+Enter")
+    says(page, "The call has not run yet")
+    run.advance()
+    expect(page.locator("#outcome")).to_contain_text("allocated 2")
+    expect(page.get_by_role("status")).to_contain_text("The call ran.")
+    assert effects == [2]
+
+
+def test_a_double_click_decides_one_request_and_skips_no_review(start, reviewer, visit):
+    run = start(solo(), budgets(1, 2))
+    page = visit(reviewer, run.requests[0].get_absolute_url())
+    button(page, "Approve").dblclick()
+    says(page, "You approved this")
+
+    page.goto(f"{run.request.get_absolute_url()}?edit=fields")
+    page.get_by_label("Amount").fill("20")
+    with page.expect_navigation():
+        button(page, "Review changes").click()
+    button(page, "Approve with changes").hover()
+    page.mouse.down(click_count=2)  # the second half, which lands on the page that the first brought up
+    page.mouse.up(click_count=2)
+    expect(page.locator("#decision")).not_to_have_attribute("aria-busy", "true")
+    assert [request.status for request in run.requests] == ["approved", "pending"]
+    button(page, "Approve with changes").click()
+    says(page, "You edited and approved this")
+
+
+def test_on_a_phone_the_buttons_are_in_reach_large_and_apart(start, reviewer, visit):
+    run = start(solo(order), [ORDER, *budgets(5)])
+    page = visit(reviewer, "/inbox", width=360, height=640, has_touch=True, color_scheme="dark")
+    page.get_by_role("link", name="Order for").tap()
+    expect(button(page, "Approve")).to_be_in_viewport(ratio=1)
+    expect(page.locator(".requests")).to_be_hidden()
+    deny, approve = page.locator("#deny summary").bounding_box(), button(page, "Approve").bounding_box()
+    assert approve["x"] - (deny["x"] + deny["width"]) > 88
+    assert min(deny["height"], approve["height"]) >= 44
+
+    page.get_by_role("link", name="Skip", exact=True).tap()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Allocate $5")
+    page.get_by_text("Deny…").tap()
+    expect(page.locator("#reason")).to_be_in_viewport(ratio=1)
+    assert_usable(page)
+    button(page, "Deny request").tap()
+    expect(page.get_by_role("link", name="Next request")).to_be_in_viewport(ratio=1)
+    assert [request.status for request in run.requests] == ["pending", "denied"]
+
+
+def test_without_javascript_one_can_edit_deny_and_approve(start, reviewer, visit, effects):
+    run = start(solo(order), [ORDER, *budgets(5, 6)], "Done.")
+    page = visit(reviewer, run.requests[0].get_absolute_url(), java_script_enabled=False)
+    page.get_by_role("link", name="Edit").click()
+    page.get_by_label("Total").fill("1.500")
+    page.keyboard.press("Enter")
+    page.get_by_label("the dot marks thousands").check()
+    button(page, "Review changes").click()
+    button(page, "Approve with changes").click()
+    page.get_by_role("link", name="Next request").click()
+    page.get_by_text("Deny…").click()
+    button(page, "Deny request").click()
+    page.get_by_role("link", name="Next request").click()
+    button(page, "Approve").click()
+    says(page, "You approved this")
+    run.advance()
+    edited, approved = effects
+    assert (edited["total"], edited["letter"], approved) == (1500, LETTER, 6)
