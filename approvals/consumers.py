@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import Any, TypeVar
 
 from asgiref.sync import sync_to_async
+from channels.consumer import get_handler_name
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.conf import settings
 from django.contrib.auth import get_user
@@ -52,6 +53,11 @@ class Feed(AsyncWebsocketConsumer):
                 _open[self._account] -= 1
             if self._pulse:
                 self._pulse.cancel()
+
+    async def dispatch(self, message: dict[str, Any]) -> None:
+        # Channels would visit a thread for each message, to close connections that `in_thread` never leaves open.
+        for each in message["messages"] if message["type"] == "batch" else [message]:
+            await getattr(self, get_handler_name(each))(each)
 
     def position(self, user: User) -> int | None:
         """The number of the latest change, or None if `user` may not listen."""

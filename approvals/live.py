@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import threading
+from collections import deque
 from functools import cache
 from typing import Any
 
@@ -14,11 +15,18 @@ logger = logging.getLogger(__name__)
 
 SITE = "site"
 TIMEOUT = 2
-_room = threading.BoundedSemaphore(1000)
+GATHER = 0.025
+"""A message goes at once. Those that follow it within these seconds then travel together."""
+MAX_WAITING = 100
+
+Message = dict[str, Any]
+
+_waiting: dict[str, deque[Message]] = {}
+_lock = threading.Lock()
 _server_loop: asyncio.AbstractEventLoop | None = None
 
 
-def publish(group: str, message: dict[str, Any]) -> None:
+def publish(group: str, message: Message) -> None:
     """Send once the current transaction has committed, or now if there is none."""
     if transaction.get_connection().in_atomic_block:
         transaction.on_commit(lambda: _submit(group, message))
@@ -37,10 +45,31 @@ def listen_here() -> None:
     _server_loop = asyncio.get_running_loop()
 
 
-def _submit(group: str, message: dict[str, Any]) -> None:
+def _submit(group: str, message: Message) -> None:
     loop = _own_loop() if settings.SAYSO_REDIS_URL else _server_loop
-    if loop and not loop.is_closed() and _room.acquire(blocking=False):
-        asyncio.run_coroutine_threadsafe(_send(group, message), loop).add_done_callback(lambda _: _room.release())
+    if not loop or loop.is_closed():
+        return
+    with _lock:
+        if group not in _waiting:
+            _waiting[group] = deque(maxlen=MAX_WAITING)
+            asyncio.run_coroutine_threadsafe(_drain(group), loop)
+        if message not in _waiting[group]:
+            _waiting[group].append(message)
+
+
+async def _drain(group: str) -> None:
+    while batch := _take(group):
+        await _send(group, {"type": "batch", "messages": batch})
+        await asyncio.sleep(GATHER)
+
+
+def _take(group: str) -> list[Message]:
+    with _lock:
+        if batch := list(_waiting[group]):
+            _waiting[group].clear()
+        else:
+            del _waiting[group]
+        return batch
 
 
 @cache
@@ -51,7 +80,7 @@ def _own_loop() -> asyncio.AbstractEventLoop:
     return loop
 
 
-async def _send(group: str, message: dict[str, Any]) -> None:
+async def _send(group: str, message: Message) -> None:
     try:
         async with asyncio.timeout(TIMEOUT):
             if layer := get_channel_layer():
