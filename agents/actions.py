@@ -10,7 +10,7 @@ from django.db.models.functions import Now
 from agents import access, registry
 from agents.engine import ending, events, waking
 from agents.engine.events import Address, Entry, Type
-from agents.models import Event, Run, RunStatus
+from agents.models import Run, RunStatus
 from approvals import canonical
 from approvals.accounts.access import starters
 from approvals.accounts.actor import Actor
@@ -136,6 +136,7 @@ def _followed(user: User | None, run_id: uuid.UUID | str, agent: str) -> Run:
 
 
 def _has_call_in_flight(run: Run) -> bool:
-    marks = Event.objects.filter(run=run, type__in=[Type.TOOL_STARTED, Type.TOOL_INTERRUPTED, Type.TOOL_FINISHED])
-    latest = marks.order_by("-seq").values_list("type", flat=True).first()
-    return run.status == RunStatus.RUNNING and latest == Type.TOOL_STARTED
+    if run.status != RunStatus.RUNNING:
+        return False
+    marks = (Type.TOOL_STARTED, Type.TOOL_INTERRUPTED, Type.TOOL_FINISHED)
+    return [entry.type for entry in events.read(run.pk) if entry.type in marks][-1:] == [Type.TOOL_STARTED]

@@ -9,9 +9,8 @@ from pydantic import BaseModel, Field
 from agents import access, actions
 from agents.engine import events
 from agents.engine.calls import calls_in
-from agents.engine.events import Entry
 from agents.models import Run, RunStatus, WaitingOn
-from approvals.api.base import ApiRequest, Body, Cursor, Page, absolute_url, actor_of, page_of, responses
+from approvals.api.base import PAGE_SIZE, ApiRequest, Body, Cursor, Page, absolute_url, actor_of, page_of, responses
 from approvals.models import Outcome
 from approvals.text import storable
 
@@ -132,4 +131,7 @@ def retry_run(request: ApiRequest, id: uuid.UUID) -> Any:
 
 @router.get("/runs/{id}/events", response=responses({200: Page[EventOut]}, 404))
 def list_events(request: ApiRequest, id: uuid.UUID, after: Cursor = 0) -> Any:
-    return page_of(access.get_run(request.auth, id).events.all(), "seq", after, lambda row: Entry.of(row).view())
+    run = access.get_run(request.auth, id)
+    found = events.read(run.pk, after, PAGE_SIZE) if after < run.last_seq else []
+    has_more = after + len(found) < run.last_seq
+    return {"items": [entry.view() for entry in found], "next": found[-1].seq if has_more else None}

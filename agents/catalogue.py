@@ -1,12 +1,12 @@
 """The registered agents' tools, and the calls in runs' journals, for the rule editor."""
 
-import json
 from collections.abc import Iterator
 from itertools import islice
 
 from agents import registry
+from agents.engine import events
 from agents.engine.events import Type
-from agents.models import Event, Run
+from agents.models import Run
 from agents.tools.questions import ask_human
 from approvals.policy.catalogue import KnownTool, PastCall
 from approvals.policy.verdicts import Facts
@@ -28,8 +28,9 @@ class RunCatalogue:
         # A retry holds the calls of the run that failed, so that run is left out.
         runs = Run.objects.filter(retry=None).only("agent", "context", "starters").order_by("-number").iterator()
         while batch := {run.pk: run for run in islice(runs, RUNS_AT_ONCE)}:
-            for event in Event.objects.filter(run__in=list(batch), type=Type.CALL_PROPOSED).order_by("-at"):
-                run, data = batch[event.run_id], json.loads(event.payload)
+            proposed = events.of_type(batch, Type.CALL_PROPOSED)
+            for run_id, event in sorted(proposed, key=lambda found: found[1].at, reverse=True):
+                run, data = batch[run_id], event.data
                 if data["arguments"] is not None and data["tool"] != ask_human.name:
                     facts = Facts(data["tool"], data["arguments"], run.context, run.agent, run.starters)
                     gated = (run.agent, facts.tool) not in free

@@ -1,5 +1,6 @@
 import uuid
 from datetime import timedelta
+from functools import cache
 from typing import Self
 
 from django.db import models
@@ -33,8 +34,9 @@ class WaitingOn(models.TextChoices):
     MODEL = "model"
 
 
+@cache  # building it costs as much as running it
 def _is_paused() -> Exists:
-    return Exists(Pause.objects.filter(Q(agent=OuterRef("agent")) | Q(account=OuterRef("owner"))))
+    return Exists(Pause.objects.over(OuterRef("agent"), OuterRef("owner")))
 
 
 class RunQuerySet(models.QuerySet["Run"]):
@@ -119,20 +121,16 @@ class Run(models.Model):
         return f"run.{self.pk}"
 
 
-class Event(models.Model):
-    """One row of a run's journal. Read it through engine.events: the payload is private."""
+class Segment(models.Model):
+    """The events that one commit added to a run's journal. Read them through engine.events: the format is private."""
 
-    pk = models.CompositePrimaryKey("run_id", "seq")
-    run = models.ForeignKey(Run, models.CASCADE, related_name="events", db_index=False)
-    seq = models.IntegerField()
-    type = models.CharField(max_length=24)
-    step = models.TextField(blank=True)
-    path = models.TextField(blank=True)
-    at = models.DateTimeField()
-    payload = models.TextField()
+    pk = models.CompositePrimaryKey("run_id", "last_seq")
+    run = models.ForeignKey(Run, models.CASCADE, related_name="segments", db_index=False)
+    last_seq = models.IntegerField()
+    packed = models.BinaryField()
 
     def __str__(self) -> str:
-        return f"event {self.seq}: {self.type}"
+        return f"events up to {self.last_seq}"
 
 
 class WorkerQuerySet(models.QuerySet["Worker"]):

@@ -3,7 +3,7 @@ import uuid
 from typing import Any, Self
 
 from django.db import models
-from django.db.models import Q
+from django.db.models import OuterRef, Q
 from django.urls import reverse
 from django.utils import timezone
 
@@ -233,6 +233,11 @@ class Decision(models.Model):
         return self.stand_in.away if self.stand_in else None
 
 
+class PauseQuerySet(models.QuerySet["Pause"]):
+    def over(self, agent: str | OuterRef, account: int | OuterRef | None) -> Self:
+        return self.filter(Q(agent=agent) | Q(account=account) if account else Q(agent=agent))
+
+
 class Pause(models.Model):
     """While it stands, nothing starts for one agent, or for one service account. People can still decide."""
 
@@ -241,6 +246,8 @@ class Pause(models.Model):
     by = models.CharField(max_length=150)
     reason = models.TextField(blank=True)
     since = models.DateTimeField(default=timezone.now)
+
+    objects = PauseQuerySet.as_manager()
 
     class Meta:
         ordering = ["since"]

@@ -1,7 +1,10 @@
-"""Who may approve a request, and whose approvals count. It reads accounts as they are now."""
+"""Who may approve a request, and whose approvals count. It reads accounts as they are now, and decisions once."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 from approvals.accounts.models import StandIn, User
 from approvals.models import Decision, Kind, Request
@@ -20,7 +23,7 @@ class Capacity:
     def people(self) -> set[User]:
         return {self.user, self.stand_in.away} if self.stand_in else {self.user}
 
-    @property
+    @cached_property
     def teams(self) -> set[str]:
         return (self.stand_in.away if self.stand_in else self.user).team_names
 
@@ -30,6 +33,12 @@ class Quorum:
         self.request = request
         self.demands = request.demands if demands is None else demands
 
+    def under(self, demands: Sequence[Demand]) -> Self:
+        """The same approvals, held against other demands."""
+        other = copy(self)
+        other.demands = demands
+        return other
+
     def bars(self, user: User) -> bool:
         return user.username in self.request.starters and not all(demand.allow_starter for demand in self.demands)
 
@@ -37,7 +46,7 @@ class Quorum:
         if capacity.stand_in and capacity.stand_in.revoked_at:
             return False
         in_order = all(user.is_active and user.is_reviewer and not self.bars(user) for user in capacity.people)
-        return in_order and any(demand.admits(capacity.teams, self.request.age) for demand in self.demands)
+        return in_order and any(demand.admits(self._teams_of(capacity), self.request.age) for demand in self.demands)
 
     def capacity_of(self, user: User) -> Capacity | None:
         """The capacity in which `user` helps most: their own, unless standing in fills a seat that it does not."""
@@ -68,19 +77,30 @@ class Quorum:
         active = User.objects.filter(is_active=True)
         if self.request.kind == Kind.RECOVERY:
             return list(active.filter(is_operator=True))
-        capacities = [Capacity(user) for user in active.filter(is_reviewer=True).prefetch_related("teams")]
+        reviewers = active.filter(is_reviewer=True)
+        capacities = [Capacity(user) for user in (reviewers.prefetch_related("teams") if self._by_team else reviewers)]
         stand_ins = StandIn.objects.current().select_related("away", "deputy")
         capacities += [Capacity(stand_in.deputy, stand_in) for stand_in in stand_ins]
         return sorted({each.user for each in capacities if self.admits(each)}, key=lambda user: user.username)
 
     def _missing(self, given: Sequence[Capacity]) -> int:
-        return arithmetic.missing(self.demands, [capacity.teams for capacity in given], self.request.age)
+        return arithmetic.missing(self.demands, [self._teams_of(capacity) for capacity in given], self.request.age)
+
+    @property
+    def _by_team(self) -> bool:
+        return any(demand.team for demand in self.demands)
+
+    def _teams_of(self, capacity: Capacity) -> set[str]:
+        return capacity.teams if self._by_team else set()
+
+    @cached_property
+    def _given(self) -> list[tuple[Decision, Capacity]]:
+        decisions = Decision.objects.filter(request=self.request, revision=self.request.revision, counts=True)
+        return [(each, Capacity(each.by, each.stand_in)) for each in decisions.select_related("by")]
 
     def _standing(self) -> list[tuple[Decision, Capacity]]:
-        decisions = Decision.objects.filter(request=self.request, revision=self.request.revision, counts=True)
         standing: list[tuple[Decision, Capacity]] = []
-        for decision in decisions.select_related("by", "stand_in__away").prefetch_related("by__teams"):
-            capacity = Capacity(decision.by, decision.stand_in)
+        for decision, capacity in self._given:
             if self.admits(capacity) and not _overlaps(capacity, [given for _, given in standing]):
                 standing.append((decision, capacity))
         return standing

@@ -26,8 +26,9 @@ PUSH_EVERY = 0.05
 
 def ask(journal: Journal, store: PromptStore, address: Address, model: Model, prompt: Prompt) -> Entry:
     offered = [tool["name"] for tool in prompt.tools]
-    with journal.starting_a_step():
-        journal.add(Type.MODEL_STARTED, address, model=model.name, tools=offered, prompt=store.pack(prompt.messages))
+    start = Entry.new(Type.MODEL_STARTED, address, model=model.name, tools=offered, prompt=store.pack(prompt.messages))
+    while not journal.start_step(start):
+        pass
     release_connection()
     stream = _Stream(journal, address)
     try:

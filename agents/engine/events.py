@@ -3,15 +3,19 @@
 import hashlib
 import json
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
+from itertools import islice
 from typing import Any, Self
 
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from agents.models import Event, Run
+from agents.engine import segments
+from agents.engine.segments import Line
+from agents.models import Run, Segment
 from approvals import canonical, live
 from approvals.audit.hashing import timestamp
 from approvals.text import encodable, excerpt
@@ -70,9 +74,13 @@ class Entry:
         return cls(type, address, payload, json.loads(payload))
 
     @classmethod
-    def of(cls, row: Event) -> Self:
-        address = Address(row.step, tuple(filter(None, row.path.split("/"))))
-        return cls(row.type, address, row.payload, json.loads(row.payload), row.at, row.seq)
+    def of(cls, seq: int, line: Line) -> Self:
+        address = Address(line.step, tuple(filter(None, line.path.split("/"))))
+        return cls(line.type, address, line.payload, json.loads(line.payload), line.at, seq)
+
+    @property
+    def line(self) -> Line:
+        return Line(self.type, self.address.step, "/".join(self.address.path), self.at, self.payload)
 
     def view(self) -> dict[str, Any]:
         """What the API and the socket show. A field that would not fit a socket's frame becomes an excerpt."""
@@ -96,7 +104,20 @@ def encodable_json(data: object) -> str:
 
 
 def read(run_id: uuid.UUID, after: int = 0, limit: int | None = None) -> list[Entry]:
-    return [Entry.of(row) for row in Event.objects.filter(run_id=run_id, seq__gt=after).order_by("seq")[:limit]]
+    stored = Segment.objects.filter(run_id=run_id, last_seq__gt=after).order_by("last_seq")[:limit]
+    lines = ((seq, line) for _, seq, line in _lines(stored) if seq > after)
+    return [Entry.of(seq, line) for seq, line in islice(lines, limit)]
+
+
+def latest(run_ids: Iterable[uuid.UUID]) -> dict[uuid.UUID, Entry]:
+    """The last event of each run."""
+    stored = Segment.objects.filter(run__in=run_ids, last_seq=F("run__last_seq"))
+    return {run_id: Entry.of(seq, line) for run_id, seq, line in _lines(stored)}
+
+
+def of_type(run_ids: Iterable[uuid.UUID], type: Type) -> list[tuple[uuid.UUID, Entry]]:
+    lines = _lines(Segment.objects.filter(run__in=run_ids))
+    return [(run_id, Entry.of(seq, line)) for run_id, seq, line in lines if line.type == type]
 
 
 def lock(run_id: uuid.UUID) -> Run:
@@ -106,19 +127,18 @@ def lock(run_id: uuid.UUID) -> Run:
 
 def append(run: Run, entries: Sequence[Entry], **changes: Any) -> list[Entry]:
     """Number and store `entries`, and make `changes` to the run, which the caller has locked."""
-    numbered = [replace(entry, seq=seq) for seq, entry in enumerate(entries, run.last_seq + 1)]
-    changes["last_seq"] = run.last_seq + len(numbered)
-    for counter in ("input_tokens", "output_tokens"):
-        changes[counter] = getattr(run, counter) + sum(entry.data.get(counter, 0) for entry in entries)
+    changes |= _counters_after(run, entries)
     Run.objects.filter(pk=run.pk).update(**changes)
-    for name, value in changes.items():
-        setattr(run, name, value)
-    if numbered:
-        Event.objects.bulk_create(_row(run, entry) for entry in numbered)
-        _push(run, numbered)
-    if "status" in changes:
-        live.announce()
-    return numbered
+    if entries:
+        Segment.objects.create(run_id=run.pk, last_seq=changes["last_seq"], packed=_packed(entries))
+    return _appended(run, entries, changes)
+
+
+def append_if_undisturbed(run: Run, entries: Sequence[Entry], *, fence: int, worked: float) -> list[Entry]:
+    """The same with no lock held, in one statement. It stores nothing unless the run is still as `run` has it."""
+    changes = {"worked": worked, **_counters_after(run, entries)}
+    is_stored = segments.add_if_undisturbed(run.pk, fence, run.last_seq, _packed(entries), changes)
+    return _appended(run, entries, changes) if is_stored else []
 
 
 def digest(entries: Iterable[Entry]) -> str:
@@ -129,9 +149,33 @@ def digest(entries: Iterable[Entry]) -> str:
     return total.hexdigest()
 
 
-def _row(run: Run, entry: Entry) -> Event:
-    step, path = entry.address.step, "/".join(entry.address.path)
-    return Event(run=run, seq=entry.seq, type=entry.type, step=step, path=path, at=entry.at, payload=entry.payload)
+def _lines(stored: QuerySet[Segment]) -> Iterator[tuple[uuid.UUID, int, Line]]:
+    for run_id, last_seq, packed in stored.values_list("run_id", "last_seq", "packed"):
+        for seq, line in segments.unpack(packed, last_seq):
+            yield run_id, seq, line
+
+
+def _packed(entries: Sequence[Entry]) -> bytes:
+    return segments.pack(entry.line for entry in entries)
+
+
+def _counters_after(run: Run, entries: Sequence[Entry]) -> dict[str, Any]:
+    return {
+        "last_seq": run.last_seq + len(entries),
+        "input_tokens": run.input_tokens + sum(entry.data.get("input_tokens", 0) for entry in entries),
+        "output_tokens": run.output_tokens + sum(entry.data.get("output_tokens", 0) for entry in entries),
+    }
+
+
+def _appended(run: Run, entries: Sequence[Entry], changes: dict[str, Any]) -> list[Entry]:
+    numbered = [replace(entry, seq=seq) for seq, entry in enumerate(entries, run.last_seq + 1)]
+    for name, value in changes.items():
+        setattr(run, name, value)
+    if numbered:
+        _push(run, numbered)
+    if "status" in changes:
+        live.announce()
+    return numbered
 
 
 def _push(run: Run, entries: Sequence[Entry]) -> None:

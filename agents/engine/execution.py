@@ -2,11 +2,12 @@
 
 import logging
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from agents.engine import rulings
 from agents.engine.calls import Call
-from agents.engine.events import Type
+from agents.engine.events import Entry, Type
 from agents.engine.filing import Filing
 from agents.engine.invoking import USER_ERRORS, invoke
 from agents.tools import results
@@ -25,13 +26,13 @@ MAX_ATTEMPTS = 3
 CRASH = "the worker stopped during the call"
 
 
-def mark_started(filing: Filing, tool: AnyTool, arguments: str, allowed_by: Sequence[object] = ()) -> None:
+def start_of(filing: Filing, tool: AnyTool, arguments: str, allowed_by: Sequence[object] = ()) -> Entry:
     data: dict[str, Any] = {"attempt": len(filing.call.of_type(Type.TOOL_STARTED)) + 1, "repeatable": tool.repeatable}
     if arguments != filing.call.arguments:
         data["arguments"] = arguments
     if allowed_by:
         data["rules"] = allowed_by
-    filing.add(Type.TOOL_STARTED, **data)
+    return Entry.new(Type.TOOL_STARTED, filing.address, tool=filing.call.tool, **data)
 
 
 def run(filing: Filing, tool: AnyTool) -> None:
@@ -60,9 +61,8 @@ def recover(filing: Filing, tool: AnyTool | None) -> None:
         return
     reason = call.of_type(Type.TOOL_INTERRUPTED)[-1].data["reason"]
     if tool and _may_repeat(filing, tool):
-        with journal.starting_a_step():
-            mark_started(filing, tool, call.arguments)
-        run(filing, tool)
+        if journal.start_step(start_of(filing, tool, call.arguments)):
+            run(filing, tool)
     elif tool and tool.read_only and call.of_type(Type.TOOL_STARTED)[-1].data["repeatable"]:
         message = f"Error: {tool.name} gave no result: {reason}."
         _finish(filing, Outcome.FAILED, error=message)
@@ -86,16 +86,15 @@ def _may_repeat(filing: Filing, tool: AnyTool) -> bool:
 def _finish(filing: Filing, outcome: Outcome, **data: Any) -> None:
     ruling = rulings.with_edit(filing.call)
     filing.add(Type.TOOL_FINISHED, outcome=outcome, **data, **({"ruling": ruling} if ruling else {}))
-    if _is_audited(filing.call):
-        with filing.journal.committing(audit=True, even_if_cancelled=True):
-            audit_finish(filing)
+    audit_finish(filing)
 
 
 def audit_finish(filing: Filing) -> None:
-    """In the transaction that writes the call's `tool.finished`."""
+    """Have the call's outcome audited by the commit that writes its `tool.finished`."""
     if _is_audited(filing.call):
         end = filing.call.latest
-        _audit_outcome(filing, Outcome(end["outcome"]), end.get("error") or results.as_text(end["result"]))
+        text = end.get("error") or results.as_text(end["result"])
+        filing.journal.unaudited.append(partial(_audit_outcome, filing, Outcome(end["outcome"]), text))
 
 
 def _audit_outcome(filing: Filing, outcome: Outcome, text: str) -> None:

@@ -6,7 +6,7 @@ parse → validate → guard → policy → open a request, wait → claim → r
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from agents.engine import execution, rulings
+from agents.engine import execution, lease, rulings
 from agents.engine.calls import Call, Phase
 from agents.engine.denials import Denials
 from agents.engine.events import Address, Type
@@ -22,7 +22,7 @@ from agents.tools.questions import ask_human
 from approvals import actions
 from approvals.audit.models import Action
 from approvals.models import Kind, Outcome, Request, Status
-from approvals.policy.models import Effect
+from approvals.policy.models import Effect, Rule
 from approvals.policy.verdicts import Verdict, judge
 from approvals.sources import Prepared
 
@@ -41,6 +41,8 @@ class Gate:
         self._journal, self._tools = journal, tools
         self._held_back: set[str] = set()
         """Calls that looked free, until the rules were read again under the lock."""
+        self._rules: list[Rule] | None = None
+        """Read again under the audit lock, and after any user code, which may have taken long."""
 
     def pass_turn(self, turn: Sequence[tuple[Address, Proposal]]) -> list[Result]:
         """Open all of a turn's requests at once, then settle its calls in order. Raises Waiting at an open one."""
@@ -48,7 +50,8 @@ class Gate:
         for filing in filings:
             if not self._journal.replay(filing.address, Type.CALL_PROPOSED, tool=filing.proposal.tool[:100]):
                 self._propose(filing)
-        self._put_to_people([each for each in filings if each.call.phase is Phase.PROPOSED and not self._is_free(each)])
+        if gated := [each for each in filings if each.call.phase is Phase.PROPOSED and not self._is_free(each)]:
+            self._put_to_people(gated, next_up=next(each for each in filings if not each.call.end))
         return [self._settle(filing) for filing in filings]
 
     def _propose(self, filing: Filing) -> None:
@@ -74,25 +77,27 @@ class Gate:
                     filing.accept_decision()
                 case Phase.INTERRUPTED:
                     execution.recover(filing, self._tools.get(filing.call.tool))
+                    self._rules = None
                 case Phase.PROPOSED if not self._is_free(filing):
-                    self._put_to_people([filing])
+                    self._put_to_people([filing], next_up=filing)
                 case _:
                     self._start(filing)
         return rulings.result_of(end.data)
 
-    def _put_to_people(self, filings: Sequence[Filing]) -> None:
-        if not filings:
-            return
+    def _put_to_people(self, filings: Sequence[Filing], next_up: Filing) -> None:
+        """If the call that is next to be settled must then wait, the same commit parks the run."""
         vetted = [(filing, self._vet(filing, for_review=True)) for filing in filings]
-        with self._journal.committing(audit=True):
+        with self._journal.committing(audit=True) as changes:
             for filing, prepared in vetted:
                 if isinstance(prepared, Refused):
                     filing.refuse(prepared.outcome, prepared.reason)
-                elif self._survives(filing, prepared, verdict := self._judge(filing, prepared.arguments)):
+                elif self._survives(filing, prepared, verdict := self._judge_afresh(filing, prepared.arguments)):
                     earlier = filing.approval()
                     kind = Kind.QUESTION if self._tool(filing) is ask_human else Kind.APPROVAL
                     demands = verdict.demands_after(earlier.demands) if earlier else verdict.demands
                     filing.ask(kind, prepared, demands, _why_asked_again(filing.call))
+            if next_up.call.phase is Phase.WAITING:
+                changes |= lease.parked(self._journal.run, WaitingOn(next_up.call.latest["kind"]))
 
     def _start(self, filing: Filing) -> None:
         """Check everything again, then commit the claim together with `tool.started`."""
@@ -102,14 +107,22 @@ class Gate:
             with self._journal.committing(audit=True):
                 filing.refuse(prepared.outcome, prepared.reason)
             return
-        # Most calls need no approval and meet no rule. They are not audited, and need not queue for the audit lock.
-        is_routine = not approved and self._judge(filing, prepared.arguments) == ROUTINE
-        with self._journal.starting_a_step(audit=not is_routine):
-            verdict = ROUTINE if is_routine else self._judge(filing, prepared.arguments)
-            if not (self._survives(filing, prepared, verdict) and self._clear(filing, prepared, verdict)):
-                return
-            execution.mark_started(filing, tool, prepared.arguments, () if approved else verdict.citations)
-        execution.run(filing, tool)
+        if not approved and self._is_routine(filing, prepared):
+            has_started = self._journal.start_step(execution.start_of(filing, tool, prepared.arguments))
+        else:
+            with self._journal.starting_a_step(audit=True):
+                verdict = self._judge_afresh(filing, prepared.arguments)
+                if has_started := self._survives(filing, prepared, verdict) and self._clear(filing, prepared, verdict):
+                    allowed_by = () if approved else verdict.citations
+                    self._journal.unwritten.append(execution.start_of(filing, tool, prepared.arguments, allowed_by))
+        if has_started:
+            execution.run(filing, tool)
+            self._rules = None
+
+    def _is_routine(self, filing: Filing, prepared: Prepared) -> bool:
+        """Most calls need no approval and meet no rule. They are not audited, and need not queue for the audit lock."""
+        is_denied = self._denials().of(prepared.tool, prepared.identity)
+        return not is_denied and self._judge(filing, prepared.arguments) == ROUTINE
 
     def _clear(self, filing: Filing, prepared: Prepared, verdict: Verdict) -> bool:
         """Whether the call may start now, by its approval or by the rules."""
@@ -139,6 +152,7 @@ class Gate:
         tool = self._tool(filing)
         if tool.hooks:
             self._journal.before_user_code()
+            self._rules = None
         try:
             return vet(tool, filing.call.arguments, filing.tool_call(), for_review=for_review)
         except InvalidArguments as error:
@@ -162,7 +176,13 @@ class Gate:
         return self._judge(filing, filing.call.arguments).effect == Effect.ALLOW
 
     def _judge(self, filing: Filing, arguments: str) -> Verdict:
-        return judge(filing.facts(arguments), needs_approval=self._tool(filing).needs_approval)
+        if self._rules is None:
+            self._rules = list(Rule.objects.in_force())
+        return judge(filing.facts(arguments), needs_approval=self._tool(filing).needs_approval, rules=self._rules)
+
+    def _judge_afresh(self, filing: Filing, arguments: str) -> Verdict:
+        self._rules = None
+        return self._judge(filing, arguments)
 
     def _tool(self, filing: Filing) -> AnyTool:
         if filing.call.tool not in self._tools:

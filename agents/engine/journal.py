@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,6 +13,7 @@ from agents.engine.unwinding import Cancelled, HandOver
 from agents.models import Run
 from agents.patterns.context import RunFailed
 from approvals.audit.chain import audited
+from approvals.models import Pause
 from approvals.transactions import release_connection, writing
 
 
@@ -24,10 +25,12 @@ class Journal:
         self.run = held.run
         self.stored: list[Entry] = []
         self.unwritten: list[Entry] = []
+        self.unaudited: list[Callable[[], None]] = []
+        """What writes the audit entries that must commit together with `unwritten`."""
         self._by_step: dict[str, list[Entry]] = defaultdict(list)
         self._by_type: dict[str, list[Entry]] = defaultdict(list)
         self._began = time.monotonic() - self.run.worked
-        self._learn(events.read(self.run.pk))
+        self._learn(events.read(self.run.pk, limit=self.run.last_seq))
 
     @property
     def worked(self) -> float:
@@ -63,18 +66,18 @@ class Journal:
         before = len(self.unwritten)
         changes: dict[str, Any] = {}
         try:
-            with audited() if audit else writing():
-                if self._lock().cancelled_by and not even_if_cancelled:
+            with audited() if audit or self.unaudited else writing():
+                if self.lock().cancelled_by and not even_if_cancelled:
                     raise Cancelled
+                self.audit()
                 yield changes
                 # Closing a request adds an event of its own.
-                run = self._lock() if audit else self.run
+                run = self.lock() if audit else self.run
                 written = events.append(run, self.unwritten, worked=self.worked, **changes)
         except BaseException:
             del self.unwritten[before:]
             raise
-        self.unwritten.clear()
-        self._learn(written)
+        self._committed(written)
 
     def before_user_code(self) -> None:
         """It may be slow, or kill the process: first save what has ended, and give the connection back."""
@@ -87,15 +90,37 @@ class Journal:
     def starting_a_step(self, *, audit: bool = False) -> Iterator[None]:
         """The commit that a model request or a call follows, unless this process is stopping or the agent is paused."""
         with self.committing(audit=audit):
-            if lease.stopping.is_set() or Run.objects.paused().filter(pk=self.run.pk).exists():
+            if lease.stopping.is_set() or Pause.objects.over(self.run.agent, self.run.owner_id).exists():
                 raise HandOver
             yield
 
-    def _lock(self) -> Run:
+    def start_step(self, start: Entry) -> bool:
+        """The same for a step that needs no lock. False if others wrote first: what they wrote may change the step."""
+        if not (self.unaudited or lease.stopping.is_set()):
+            entries = [*self.unwritten, start]
+            if written := events.append_if_undisturbed(self.run, entries, fence=self.lease.fence, worked=self.worked):
+                self._committed(written)
+                return True
+        known = len(self.stored)
+        with self.starting_a_step():
+            if is_current := len(self.stored) == known:
+                self.unwritten.append(start)
+        return is_current
+
+    def lock(self) -> Run:
         self.run = self.lease.lock()
         if self.run.last_seq > len(self.stored):
             self._learn(events.read(self.run.pk, after=len(self.stored)))
         return self.run
+
+    def audit(self) -> None:
+        for record in self.unaudited:
+            record()
+
+    def _committed(self, written: list[Entry]) -> None:
+        self.unwritten.clear()
+        self.unaudited.clear()
+        self._learn(written)
 
     def _learn(self, entries: list[Entry]) -> None:
         self.stored += entries

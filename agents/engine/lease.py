@@ -18,7 +18,7 @@ from django.db.models.functions import Now
 from agents import registry
 from agents.engine import events
 from agents.engine.unwinding import LeaseLost
-from agents.models import Run, RunStatus
+from agents.models import Run, RunStatus, WaitingOn
 from approvals import live
 from approvals.transactions import writing
 
@@ -37,7 +37,7 @@ class Lease:
     lost: bool = False
 
     def __post_init__(self) -> None:
-        self.fence = self.run.fence
+        self.fence, self.taken_at = self.run.fence, time.monotonic()
 
     def lock(self) -> Run:
         run = events.lock(self.run.pk)
@@ -70,8 +70,14 @@ def released(run: Run) -> dict[str, Any]:
     return {"leased_until": None, "fence": run.fence + 1}
 
 
-def renew() -> None:
-    if not (leases := _held.copy()):
+def parked(run: Run, on: WaitingOn, seconds: float | None = None) -> dict[str, Any]:
+    """The changes that leave it waiting until a person decides, or for `seconds`."""
+    wake_at = None if seconds is None else Now() + timedelta(seconds=seconds)
+    return released(run) | {"status": RunStatus.WAITING, "waiting_on": on, "wake_at": wake_at}
+
+
+def renew(older_than: float = 0) -> None:
+    if not (leases := [lease for lease in _held.copy() if time.monotonic() - lease.taken_at >= older_than]):
         return
     with writing():
         # A locked row is being written, and may stay so. Waiting for it would let every other lease run out.
@@ -107,9 +113,9 @@ def _start_keeper() -> None:
 
 def _keep() -> None:
     while True:
-        time.sleep(min(settings.SAYSO_LEASE_SECONDS / 4, 2))
+        time.sleep(interval := min(settings.SAYSO_LEASE_SECONDS / 4, 2))
         try:
-            renew()
+            renew(older_than=interval / 2)  # most are given up sooner, and are never written again
         except Exception:
             logger.exception("Leases could not be renewed")
         finally:

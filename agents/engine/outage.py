@@ -11,6 +11,7 @@ from agents.engine.filing import Filing
 from agents.engine.journal import Journal
 from agents.engine.lease import Lease
 from agents.patterns.context import Proposal
+from approvals.audit.chain import audited
 
 PATIENCE = 120
 PAUSE = 0.25
@@ -30,7 +31,8 @@ def outlast(held: Lease, unwritten: list[Entry]) -> None:
 
 
 def _hand_back(journal: Journal, unwritten: list[Entry]) -> None:
-    with journal.committing(audit=True, even_if_cancelled=True) as changes:
+    with audited():
+        journal.lock()
         # A commit can go through although its answer is lost.
         stored = {(entry.type, entry.address, entry.at) for entry in journal.stored}
         for entry in unwritten:
@@ -38,5 +40,6 @@ def _hand_back(journal: Journal, unwritten: list[Entry]) -> None:
                 journal.unwritten.append(entry)
                 if entry.type == Type.TOOL_FINISHED:
                     execution.audit_finish(Filing(journal, entry.address, Proposal(entry.data["tool"], "")))
-        journal.add(Type.RUN_INTERRUPTED, Address())  # counted, so that an error that always recurs fails the run
-        changes |= lease.released(journal.run) | waking.queued(journal.run)
+        with journal.committing(even_if_cancelled=True) as changes:
+            journal.add(Type.RUN_INTERRUPTED, Address())  # counted, so that an error that always recurs fails the run
+            changes |= lease.released(journal.run) | waking.queued(journal.run)

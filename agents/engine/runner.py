@@ -3,11 +3,9 @@
 import logging
 import uuid
 from contextlib import suppress
-from datetime import timedelta
 from itertools import takewhile
 
 from django.db import Error as DatabaseError
-from django.db.models.functions import Now
 
 from agents import registry
 from agents.engine import ending, lease, outage, waking
@@ -72,26 +70,24 @@ def _go(journal: Journal) -> bool:
 
 
 def _park(journal: Journal, waiting: Waiting) -> bool:
+    if journal.run.status == RunStatus.WAITING:  # the commit that opened its request parked it too
+        return True
     known = len(journal.stored)
     with journal.committing() as changes:
         if len(journal.stored) > known and waiting.seconds is None:
             return False
-        wake_at = None if waiting.seconds is None else Now() + timedelta(seconds=waiting.seconds)
-        changes |= lease.released(journal.run) | {
-            "status": RunStatus.WAITING,
-            "waiting_on": waiting.on,
-            "wake_at": wake_at,
-        }
+        changes |= lease.parked(journal.run, waiting.on, waiting.seconds)
     return True
 
 
 @audited()
 def _end(journal: Journal, status: RunStatus, *, answer: str = "", error: str = "") -> None:
-    run = journal.lease.lock()
+    run = journal.lock()
     run.worked = journal.worked
     if run.cancelled_by:
         status, answer, error = RunStatus.CANCELLED, "", ""
-    ending.end(run, status, journal.unwritten, answer=answer, error=error)
+    journal.audit()
+    ending.end(run, status, journal.stored, journal.unwritten, answer=answer, error=error)
 
 
 def _check_fit_to_go_on(journal: Journal) -> None:

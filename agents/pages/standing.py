@@ -8,8 +8,9 @@ from uuid import UUID
 from django.db.models import Count, F, Q
 from django.utils import timezone
 
+from agents.engine import events
 from agents.engine.events import Entry, Type
-from agents.models import Event, Run, RunStatus, WaitingOn, Worker
+from agents.models import Run, RunStatus, WaitingOn, Worker
 from agents.pages.states import State
 from approvals.access import visible_requests
 from approvals.accounts.models import User
@@ -41,7 +42,7 @@ class Standing:
 
 def standings(runs: Sequence[Run], viewer: User) -> list[Standing]:
     unfinished = [run for run in runs if not run.has_ended]
-    awaited, latest = _awaited([run.pk for run in unfinished], viewer), _latest_events(unfinished)
+    awaited, latest = _awaited([run.pk for run in unfinished], viewer), events.latest([run.pk for run in unfinished])
     served, pauses = Worker.objects.agents_served(), list(Pause.objects.select_related("account"))
 
     def standing(run: Run) -> Standing:
@@ -63,11 +64,6 @@ def _awaited(ids: list[UUID], viewer: User) -> dict[UUID | None, Standing]:
         each.run_id: replace(_awaiting(each, linked=each.pk in visible), approvals=each.approvals)
         for each in sorted(newest_first, key=lambda each: each.pk in visible)
     }
-
-
-def _latest_events(runs: Sequence[Run]) -> dict[UUID, Entry]:
-    last = Q(*(Q(run=run.pk, seq=run.last_seq) for run in runs), _connector=Q.OR)
-    return {row.run_id: Entry.of(row) for row in Event.objects.filter(last)} if runs else {}
 
 
 def _ended(run: Run) -> Standing:

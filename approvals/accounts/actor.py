@@ -27,7 +27,7 @@ class Actor:
 
     def current_user(self) -> User:
         """The account as it is now. Read under the audit lock, it cannot lose a role before the action commits."""
-        user = self.user and User.objects.filter(pk=self.user.pk, is_active=True).prefetch_related("teams").first()
+        user = self.user and User.objects.filter(pk=self.user.pk, is_active=True).first()
         if not user:
             raise Forbidden("This needs an active account. Ask an admin.")
         return user

@@ -71,7 +71,7 @@ def claim(request: Request, call: Prepared, verdict: Verdict, *, by: Actor = SYS
     if not quorum.is_met():
         raise NotClaimable("Someone who approved it has since lost the right to.")
     still_allowed = request.is_settled_by_rule and verdict.effect == Effect.ALLOW
-    if verdict.effect == Effect.BLOCK or not (still_allowed or Quorum(request, verdict.demands).is_met()):
+    if verdict.effect == Effect.BLOCK or not (still_allowed or quorum.under(verdict.demands).is_met()):
         raise NotClaimable("The rules changed, and the approvals no longer meet them.")
     request.claimed_at = timezone.now()
     approved = Request.objects.filter(pk=request.pk, status=Status.APPROVED, digest=request.digest, claimed_at=None)

@@ -1,11 +1,13 @@
 """Writing to the audit chain, in the transaction of the thing that is recorded."""
 
+import logging
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+from django.db import transaction
 from django.utils import timezone
 
 from approvals import canonical, live
@@ -14,7 +16,9 @@ from approvals.audit.models import Action, Entry, Head
 from approvals.audit.positions import Position
 from approvals.transactions import writing
 
-_head_is_locked = ContextVar("head_is_locked", default=False)
+logger = logging.getLogger(__name__)
+
+_locked_head: ContextVar[Head | None] = ContextVar("locked_head", default=None)
 
 
 @contextmanager
@@ -23,23 +27,21 @@ def audited() -> Iterator[None]:
 
     Requests, rules and accounts change only in such a transaction: what it reads of them stays true until it ends.
     """
-    if _head_is_locked.get():
+    if _locked_head.get():
         yield
         return
     with writing():
-        Head.objects.select_for_update().get()
-        token = _head_is_locked.set(True)
+        token = _locked_head.set(Head.objects.select_for_update().get())
         try:
             yield
         finally:
-            _head_is_locked.reset(token)
+            _locked_head.reset(token)
 
 
 def record(action: Action, by: Actor, subject: str, /, **details: Any) -> Entry:
     """Details hold no floats, which languages print differently: arguments go in as their canonical text."""
-    if not _head_is_locked.get():
+    if not (head := _locked_head.get()):
         raise RuntimeError("An audit entry can be written only inside audited().")
-    head = Head.objects.get()
     entry = Entry(
         seq=head.seq + 1,
         at=timezone.now(),
@@ -56,8 +58,11 @@ def record(action: Action, by: Actor, subject: str, /, **details: Any) -> Entry:
     )
     entry.hash = entry.computed_hash()
     entry.save(force_insert=True)
-    Head.objects.update(seq=entry.seq, hash=entry.hash)
+    if not Head.objects.filter(seq=head.seq).update(seq=entry.seq, hash=entry.hash):
+        raise RuntimeError("An audit entry was rolled back without its whole transaction.")
+    head.seq, head.hash = entry.seq, entry.hash
     live.announce()
+    transaction.on_commit(lambda: logger.info("%s %s", action, subject, extra={"run_id": entry.run_id}))
     return entry
 
 
@@ -66,7 +71,7 @@ def head() -> Position:
 
 
 def last_seq() -> int:
-    return Head.objects.get().seq
+    return (_locked_head.get() or Head.objects.get()).seq
 
 
 def next_seq() -> int:

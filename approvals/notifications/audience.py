@@ -38,7 +38,7 @@ class Audience:
     """With no mail server and no destination, it makes one query and finds nobody."""
 
     def __init__(self) -> None:
-        in_use = Destination.objects.in_use().select_related("team", "person")
+        in_use = Destination.objects.in_use().prefetch_related("team", "person")
         usable = [each for each in in_use if settings.EMAIL_URL or each.channel != Channel.EMAIL]
         self._webhooks = [each for each in usable if each.channel == Channel.WEBHOOK]
         self._places = [each for each in usable if each.channel != Channel.WEBHOOK]

@@ -1,20 +1,34 @@
+from contextlib import contextmanager
+from unittest.mock import patch
+
 from django.db import transaction
 
 from agents.engine import events
 
 
 class Saboteur:
-    """In place of `events.append`: raises `error` at one write, just before its commit or just after."""
+    """Raises `error` at one write to a journal, just before its commit or just after."""
 
     def __init__(self, at, committed, error):
-        self.left, self.committed, self.error, self.append = at, committed, error, events.append
+        self.left, self.committed, self.error = at, committed, error
 
-    def __call__(self, *arguments, **changes):
-        written = self.append(*arguments, **changes)
-        self.left -= 1
-        if self.left == 0:
-            transaction.on_commit(self.strike) if self.committed else self.strike()
-        return written
+    @contextmanager
+    def at_work(self):
+        writes = {name: self._watching(getattr(events, name)) for name in ("append", "append_if_undisturbed")}
+        with patch.multiple(events, **writes):
+            yield
 
-    def strike(self):
+    def _watching(self, append):
+        def watched(*arguments, **changes):
+            self.left -= 1
+            if self.left == 0 and not self.committed:
+                raise self.error
+            written = append(*arguments, **changes)
+            if self.left == 0:
+                transaction.on_commit(self._strike)
+            return written
+
+        return watched
+
+    def _strike(self):
         raise self.error

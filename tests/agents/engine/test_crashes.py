@@ -4,7 +4,6 @@ from itertools import count
 
 import pytest
 
-from agents.engine import events
 from agents.examples import reset
 from agents.examples.project_manager import balance, tools
 from approvals.audit.models import Action, Entry
@@ -30,8 +29,7 @@ def test_a_crash_at_any_write_gives_the_same_outcome_or_a_recovery(
         run, saboteur = start_sample(advance=False), Saboteur(write, committed, Crash())
         while not run.has_ended:
             try:
-                with monkeypatch.context() as patch:
-                    patch.setattr(events, "append", saboteur)
+                with saboteur.at_work():
                     run.advance()
             except Crash:
                 run.take_back()
@@ -51,5 +49,5 @@ def test_a_crash_at_any_write_gives_the_same_outcome_or_a_recovery(
         if saboteur.left > 0:
             break
 
-    assert write > 20
+    assert write > 15
     assert recoveries == (0 if idempotent else 1)

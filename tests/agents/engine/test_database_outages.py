@@ -3,7 +3,6 @@ from itertools import count
 import pytest
 from django.db import OperationalError
 
-from agents.engine import events
 from agents.llm.scripted import call
 from approvals.audit.models import Action, Entry
 from tests.support.faults import Saboteur
@@ -15,14 +14,13 @@ def reply(prompt):
 
 
 @pytest.mark.parametrize("committed", [False, True], ids=["a commit fails", "its answer is lost"])
-def test_a_failed_write_loses_no_result_of_a_call(start, reviewer, operator, effects, monkeypatch, committed):
+def test_a_failed_write_loses_no_result_of_a_call(start, reviewer, operator, effects, committed):
     for write in count(1):
         effects.clear()
         run = start(solo(), *[reply] * 5, advance=False)
         saboteur = Saboteur(write, committed, OperationalError("The server closed the connection"))
         while not run.has_ended:
-            with monkeypatch.context() as patch:
-                patch.setattr(events, "append", saboteur)
+            with saboteur.at_work():
                 run.advance()
             for request in run.pending:
                 if request.kind == "approval":
@@ -37,4 +35,4 @@ def test_a_failed_write_loses_no_result_of_a_call(start, reviewer, operator, eff
         assert [entry.data["outcome"] for entry in finished].count("executed") == 1
         if saboteur.left > 0:
             break
-    assert write > 8
+    assert write > 5

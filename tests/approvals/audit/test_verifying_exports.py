@@ -4,8 +4,9 @@ import json
 import pytest
 from cryptography.exceptions import InvalidSignature
 
+from agents.engine import segments
 from agents.llm.scripted import call
-from agents.models import Event
+from agents.models import Segment
 from approvals.audit import exporting, reading
 from approvals.audit.models import Entry, Head
 from tests.approvals.audit.files import parsed, written
@@ -159,9 +160,11 @@ def test_an_export_does_not_tidy_damaged_details(audit, write, without_triggers)
     assert audit("verify", file=audit("export")).startswith("Exit 1: Entry 1 cannot be read")
 
 
-@pytest.mark.parametrize("payload", ['{"answer":"Something else."}', "no JSON"])
+@pytest.mark.parametrize("payload", ['{"answer":"Something else."}', "no JSON", None])
 def test_a_changed_journal_is_found(audit, start, payload):
     run = start(solo(), call("lookup"), "Done.")
     assert audit("verify").startswith(PASSED)
-    Event.objects.filter(run_id=run.pk, type="agent.finished").update(payload=payload)
+    first = Segment.objects.filter(run_id=run.pk, last_seq=1)
+    changed = segments.pack([run.journal[0].line._replace(payload=payload)]) if payload else b"not compressed"
+    first.update(packed=changed)
     assert f"ended run {run.pk}, whose journal has been changed" in audit("verify")
