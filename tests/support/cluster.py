@@ -67,6 +67,7 @@ class Cluster:
         self.folder, self._people, self.webs, self.workers = folder, people, [], []
         self.env = {name: os.environ[name] for name in INHERITED if name in os.environ}
         self.env |= {"SAYSO_DATA_DIR": str(folder / "data"), "SAYSO_AGENTS": str(agents), **env}
+        self.env["SAYSO_LOG_FORMAT"] = "text"  # which keeps the messages of exceptions
 
     def __enter__(self):
         with ExitStack() as self._cleanup:

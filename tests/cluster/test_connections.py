@@ -1,0 +1,112 @@
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from http.client import HTTPConnection
+
+import psycopg
+import pytest
+from redis import Redis
+
+from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.xdist_group("cluster")
+
+POOL = 16
+
+
+def connections(cluster, node, condition="true"):
+    query = f"SELECT count(*) FROM pg_stat_activity WHERE application_name = %s AND {condition}"
+    return cluster.sql(query, node.name)[0][0]
+
+
+@contextmanager
+def audit_head_locked(cluster):
+    with psycopg.connect(cluster.postgresql.url) as connection:
+        connection.execute("SELECT * FROM audit_head FOR UPDATE")
+        yield
+
+
+def fill_the_pool(cluster, start):
+    """More requests at once than a web process has connections. Returns their runs."""
+    with ThreadPoolExecutor(POOL + 8) as people:
+        with audit_head_locked(cluster):
+            asked = [people.submit(start, "Say 1") for _ in range(POOL + 8)]
+            eventually(lambda: connections(cluster, cluster.serve, "wait_event_type = 'Lock'") >= POOL)
+        return [each.result() for each in asked]
+
+
+def text_until_the_end(socket):
+    text = ""
+    while True:
+        frame = json.loads(socket.recv(60))
+        text += frame["text"] if frame["type"] == "delta" else ""
+        if any(event["type"] == "run.finished" for event in frame.get("items", [])):
+            return text
+
+
+def use(cluster, start, tokens, page_loads, sockets):
+    watched = threading.Event()
+    cluster.model.will(lambda request: watched.wait(60) and "word " * tokens)
+    run = start()
+    with ExitStack() as stack:
+        viewers = [stack.enter_context(run.socket(web)) for web in cluster.webs * (sockets // 2)]
+        watched.set()
+        assert run.reaches("completed").api(f"/runs/{run.id}")["answer"].split() == ["word"] * tokens
+        for viewer in viewers:
+            text_until_the_end(viewer)
+    for web in cluster.webs * (page_loads // 2):
+        with closing(HTTPConnection("127.0.0.1", web.port, timeout=30)) as browser:
+            browser.request("GET", "/account", headers={"Cookie": cluster.cookie})
+            assert browser.getresponse().status == 200
+
+
+def test_a_burst_of_requests_queues_for_a_bounded_pool(cluster, start):
+    runs = fill_the_pool(cluster, start)
+    assert connections(cluster, cluster.serve) == POOL
+    for run in runs:
+        run.reaches("completed")
+
+
+def test_a_worker_holds_no_connection_while_the_model_thinks(cluster, start, only):
+    all_are_asking = threading.Barrier(POOL + 8, timeout=30)
+    cluster.model.will(*[lambda request: f"I was number {all_are_asking.wait()}."] * all_are_asking.parties)
+    with only(cluster.celery):
+        for run in [start() for _ in range(all_are_asking.parties)]:
+            assert "model.failed" not in run.reaches("completed").events
+    assert connections(cluster, cluster.celery) <= POOL
+
+
+def test_a_restart_of_postgresql_during_a_call_costs_no_request_and_no_recovery(cluster, start):
+    for other in fill_the_pool(cluster, start):
+        other.reaches("completed")
+    run = start().get_stuck_in_the_call()
+    cluster.postgresql.stop()
+    run.hold.unlink()
+    cluster.postgresql.start()
+    assert run.api(f"/runs/{run.id}", web=cluster.serve)["id"] == run.id  # although its whole pool is dead
+    run.assert_paid_once_and_asked_once()
+
+
+def test_an_open_socket_streams_again_after_a_restart_of_redis(cluster, start):
+    run = start().reaches("waiting")
+    with run.socket(cluster.daphne) as socket, Redis.from_url(cluster.redis.url) as redis:
+        cluster.redis.stop()
+        cluster.redis.start()
+        eventually(lambda: redis.pubsub_channels(f"*{run.id}"))
+        run.decide("approve")
+        assert text_until_the_end(socket) == "Done."
+
+
+def test_tokens_page_loads_and_idle_sockets_leak_no_connection(cluster, start):
+    with Redis.from_url(cluster.redis.url) as redis:
+        use(cluster, start, tokens=1, page_loads=2, sockets=2)  # a process connects when it first needs to
+        eventually(lambda: not redis.pubsub_channels())
+        baseline = len(redis.client_list())
+        use(cluster, start, tokens=5000, page_loads=500, sockets=100)
+        eventually(lambda: not redis.pubsub_channels())
+        assert len(redis.client_list()) <= baseline + len(cluster.workers)  # the other worker may have been first now
+    eventually(lambda: not any(connections(cluster, web, "state <> 'idle'") for web in cluster.webs))
+    # A pool keeps what it has opened for a while. That all of it is free shows that none has leaked.
+    fill_the_pool(cluster, start)
+    assert all(connections(cluster, node) <= POOL for node in (*cluster.webs, *cluster.workers))
