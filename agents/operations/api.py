@@ -2,7 +2,7 @@ from ninja import Router
 from pydantic import BaseModel
 
 from agents.operations import access, status
-from agents.operations.status import PauseStatus, Status
+from agents.operations.status import Overview, PauseStatus
 from approvals import actions
 from approvals.accounts.models import User
 from approvals.api.base import ApiRequest, Body, actor_of, responses
@@ -19,8 +19,8 @@ class PauseOut(BaseModel):
     pause: PauseStatus | None
 
 
-@router.get("/status", response=responses({200: Status}, 403))
-def get_status(request: ApiRequest) -> Status:
+@router.get("/status", response=responses({200: Overview}, 403))
+def get_status(request: ApiRequest) -> Overview:
     """For operators, auditors and admins."""
     access.require_reader(request.auth)
     return status.read()

@@ -23,7 +23,7 @@ class Metrics(Collector):
             yield from (*_capacity(now), *_agents(now), *_backlogs(now), *_totals())
 
 
-def _capacity(now: status.Status) -> Iterator[Metric]:
+def _capacity(now: status.Overview) -> Iterator[Metric]:
     if now.redis is not Health.UNUSED:
         yield _gauge("redis_up", "Whether Redis answers.", now.redis is Health.UP)
     yield _gauge("workers", "Live workers.", len(now.live_workers))
@@ -31,7 +31,7 @@ def _capacity(now: status.Status) -> Iterator[Metric]:
     yield _gauge("services_paused", "Paused service accounts.", sum(bool(each.pause) for each in now.services))
 
 
-def _agents(now: status.Status) -> Iterator[Metric]:
+def _agents(now: status.Overview) -> Iterator[Metric]:
     runs = GaugeMetricFamily("sayso_runs", "Runs that have not ended.", labels=["agent", "state"])
     for agent in now.agents:
         for state in status.STATES:
@@ -41,7 +41,7 @@ def _agents(now: status.Status) -> Iterator[Metric]:
     yield _gauges("agent_paused", "Whether it is paused.", "agent", {a.name: bool(a.pause) for a in now.agents})
 
 
-def _backlogs(now: status.Status) -> Iterator[Metric]:
+def _backlogs(now: status.Overview) -> Iterator[Metric]:
     yield _gauge("queue_runs", "Runs that a worker could take now.", now.queue.size)
     yield _gauge("queue_oldest_seconds", "How long the oldest of them has waited.", now.queue.oldest_seconds)
     pending = now.requests.items()

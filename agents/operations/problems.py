@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from django.urls import reverse
 
 from agents.operations.services import Health
-from agents.operations.status import Status
+from agents.operations.status import Overview
 from approvals.display.times import duration
 from approvals.models import Kind
 
@@ -21,11 +21,11 @@ class Problem:
     link: str = ""
 
 
-def problems(status: Status) -> list[Problem]:
+def problems(status: Overview) -> list[Problem]:
     return [*_of_workers(status), *_of_others(status)]
 
 
-def _of_workers(status: Status) -> Iterator[Problem]:
+def _of_workers(status: Overview) -> Iterator[Problem]:
     if not status.live_workers:
         yield Problem("No worker is alive.", "Runs, deadlines and notifications wait until one starts.", "bad")
         return
@@ -37,7 +37,7 @@ def _of_workers(status: Status) -> Iterator[Problem]:
         yield Problem(f"A run has been queued for {duration(status.queue.oldest_seconds)}.", advice)
 
 
-def _of_others(status: Status) -> Iterator[Problem]:
+def _of_others(status: Overview) -> Iterator[Problem]:
     if status.redis is Health.DOWN:
         yield Problem("Redis does not answer.", "Nothing is lost, but runs and pages are slower to move.", "bad")
     if count := status.requests[Kind.RECOVERY].size:

@@ -1,11 +1,13 @@
 """Whether the database and Redis answer. Neither check waits long."""
 
+from contextlib import suppress
 from enum import StrEnum
 
 import psycopg
 import redis
 from django.conf import settings
 from django.db import Error, connection
+from psycopg_pool import ConnectionPool
 
 PATIENCE = 2
 
@@ -19,15 +21,23 @@ class Health(StrEnum):
 def database_health() -> Health:
     try:
         if pool := getattr(connection, "pool", None):  # Django would wait for it ten times as long
-            pool.open()
-            with pool.connection(timeout=PATIENCE) as borrowed:
-                borrowed.execute("SELECT 1")
+            _ask(pool)
         else:
             with connection.cursor() as cursor:
                 cursor.execute("SELECT 1 FROM django_migrations LIMIT 1")
     except (Error, psycopg.Error):
         return Health.DOWN
     return Health.UP
+
+
+def _ask(pool: ConnectionPool) -> None:
+    pool.open()
+    with pool.connection(timeout=PATIENCE) as borrowed, suppress(psycopg.OperationalError):
+        pool.check_connection(borrowed)
+        return
+    pool.check()  # those from before a restart are dead, which says nothing of the server now
+    with pool.connection(timeout=PATIENCE) as borrowed:
+        pool.check_connection(borrowed)
 
 
 def redis_health() -> Health:

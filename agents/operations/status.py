@@ -60,7 +60,7 @@ class Backlog(BaseModel):
     oldest_seconds: float
 
 
-class Status(BaseModel):
+class Overview(BaseModel):
     redis: Health
     workers: list[WorkerStatus] = Field(description="One that died is listed for about an hour.")
     agents: list[AgentStatus]
@@ -92,10 +92,10 @@ class Status(BaseModel):
         return Backlog(size=sum(kind.size for kind in kinds), oldest_seconds=max(k.oldest_seconds for k in kinds))
 
 
-def read() -> Status:
+def read() -> Overview:
     workers = _workers()
     pending = Request.objects.pending()
-    return Status(
+    return Overview(
         workers=workers,
         agents=_agents(workers),
         services=_services(),

@@ -87,6 +87,15 @@ def test_without_its_database_the_site_is_alive_but_not_ready(database, settings
         away.close_pool()
 
 
+@pytest.mark.postgresql
+def test_connections_that_died_with_a_restart_do_not_make_the_site_unready(database):
+    with connection.pool.connection() as first, connection.pool.connection() as second:
+        ours = [first.info.backend_pid, second.info.backend_pid]
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_terminate_backend(pid, 5000) FROM unnest(%s) AS pid", [ours])
+    assert {Client().get("/readyz").status_code for _ in range(3)} == {200}
+
+
 def test_an_api_call_that_loses_the_database_is_told_to_come_back(operator):
     def away(*query):
         raise OperationalError("the connection is lost")
