@@ -46,7 +46,7 @@ class Rows:
         """Each with the id of the row before it. Planned rows are all among them, so any other has gone."""
         journal, seq = self._trace.journal, max(seq, 1)
         earlier = Timeline(journal[:seq], ended=bool(self._trace.ending) and seq >= len(journal))
-        if earlier.scale != self.timeline.scale or earlier.start != self.timeline.start:
+        if not self.timeline.has_scale_of(earlier):
             return list(self._where(lambda step: True))
         # By time, not by number: an event that was written late moves the bars of whatever ended after it.
         since = min((entry.at for entry in journal[seq:]), default=None)

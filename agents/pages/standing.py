@@ -30,6 +30,8 @@ class Standing:
     reason: str = ""
     request: Request | None = None
     """The one that it waits for, if the viewer may open it."""
+    needs_operator: bool = False
+    """To resume it, or to start a worker."""
     approvals: int = 0
     """That the request has so far."""
     expires_at: datetime | None = None
@@ -95,18 +97,18 @@ def _paused(run: Run, pause: Pause | None) -> Standing | None:
     if run.status == RunStatus.RUNNING or not pause:
         return None
     why = f": {pause.reason}" if pause.reason else "."
-    return Standing(State.WAITING, "Paused", f"It goes on once {pause} is resumed. {pause.by} paused it{why}")
+    reason = f"It goes on once {pause} is resumed. {pause.by} paused it{why}"
+    return Standing(State.WAITING, "Paused", reason, needs_operator=True)
 
 
 def _without_worker(run: Run, served: set[str]) -> Standing | None:
-    if run.leased_until and run.leased_until > timezone.now():
+    if run.agent in served or (run.leased_until and run.leased_until > timezone.now()):
         return None
-    if not served:
-        return Standing(State.WAITING, "No worker", "No worker is alive. The run continues when one returns.")
-    if run.agent not in served:
+    if served:
         reason = f"No worker has the agent {run.agent}. The run continues when one starts with it in SAYSO_AGENTS."
-        return Standing(State.WAITING, "No worker", reason)
-    return None
+    else:
+        reason = "No worker is alive. The run continues when one returns."
+    return Standing(State.WAITING, "No worker", reason, needs_operator=True)
 
 
 def _under_way(run: Run, latest: Entry | None) -> Standing:

@@ -36,10 +36,10 @@ class Timeline:
         # A live axis grows in leaps, so that most events move no bar that is already drawn.
         self._length = self._last if ended else _rounded_up(self._last + self._break)
 
-    @property
-    def scale(self) -> tuple[float, float]:
-        """While it stays the same, so does every bar of the past."""
-        return self._length, self._break
+    def has_scale_of(self, earlier: "Timeline") -> bool:
+        """Whether the bars that were drawn on that one are still right."""
+        same_breaks = self._break == earlier._break or not earlier._waits
+        return same_breaks and (self.start, self._length) == (earlier.start, earlier._length)
 
     def waited(self, start: datetime, end: datetime) -> timedelta:
         return self._waited[bisect_right(self._ends, end)] - self._waited[bisect_right(self._ends, start)]
