@@ -92,6 +92,9 @@ def test_once_installed_it_runs_the_sample(source, repository, wheel, environmen
     page.get_by_role("link", name="trace").first.click()
     expect(page.locator(".answer")).to_contain_text("which has $350,000 left", timeout=60_000)
 
+    research = installation.command("run", "project_manager", "How large should a project team be?")
+    assert "Three to five people" in " ".join(research.stdout.split())  # from the example's notes
+
     static = [response for response in responses if "/static/" in response.url]
     assert {".css", ".js"} <= {Path(response.url).suffix for response in static}
     assert [response.url for response in static if response.status >= 400] == []

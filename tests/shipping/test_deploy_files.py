@@ -1,0 +1,35 @@
+"""No test starts a container, so these hold `deploy/` to the names and numbers that the product uses."""
+
+import re
+from pathlib import Path
+
+import yaml
+from django.core.management import get_commands, load_command_class
+
+ROOT = Path(__file__).parents[2]
+COMPOSE, DOCKERFILE, EXAMPLE, NGINX = (
+    (ROOT / "deploy" / name).read_text() for name in ("compose.yaml", "Dockerfile", ".env.example", "nginx.conf")
+)
+
+
+def test_every_setting_named_is_one_that_sayso_reads():
+    source = "".join(path.read_text() for path in (ROOT / "hitl_project").glob("*.py"))
+    named = set(re.findall(r"SAYSO_\w+", COMPOSE + DOCKERFILE + EXAMPLE))
+    assert {name for name in named if f'"{name}"' in source} == named != set()
+
+
+def test_every_command_is_one_that_sayso_takes():
+    services = yaml.safe_load(COMPOSE)["services"]
+    for name, *arguments in (services[service]["command"] for service in ("migrate", "web", "worker")):
+        parser = load_command_class(get_commands()[name], name).create_parser("sayso", name)
+        assert parser.parse_known_args(arguments)[1] == []
+
+
+def test_no_password_or_key_has_a_default():
+    assert set(re.findall(r"\$\{\w+(?:PASSWORD|KEY)(..)", COMPOSE)) == {":?"}
+    assert set(re.findall(r"(?:PASSWORD|KEY)=(.*)", EXAMPLE)) == {""}
+
+
+def test_nginx_takes_the_bodies_that_sayso_takes(settings):
+    megabytes = int(re.search(r"client_max_body_size (\d+)m;", NGINX)[1])
+    assert megabytes * 1024 * 1024 == settings.DATA_UPLOAD_MAX_MEMORY_SIZE
