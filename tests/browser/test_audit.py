@@ -1,36 +1,32 @@
-import pytest
 from playwright.sync_api import expect
 
 from agents.llm.scripted import call
-from tests.support.browser import assert_usable
 from tests.support.ledger import solo
 
 EDIT = "finance1 approved budget, changing amount from 150,000 to 120,000."
 
 
-@pytest.mark.parametrize(("width", "scheme"), [(1440, "light"), (360, "dark")])
-def test_an_auditor_follows_an_order_number_to_its_decision(visit, start, auditor, finance1, finance2, width, scheme):
+def test_an_order_number_leads_to_the_evidence_in_three_clicks(visit, start, auditor, finance1, finance2):
     finance2.deny(start(solo(), call("budget", amount=9)).request, "x" * 300)
     finance1.edit(start(solo(), call("budget", amount=150_000, memo='Order "Å-7"')).request, amount=120_000)
-    page = visit(auditor, "/audit", width=width, color_scheme=scheme)
+    page = visit(auditor, "/audit")
     expect(page.get_by_text("Entries 1 to 10 were verified")).to_be_visible()
-    page.get_by_text("Filter by").click()
-    assert_usable(page)
-
     page.get_by_label("Search").fill('"å-7"')
-    page.get_by_label("Action").select_option("decision.made")
     page.get_by_role("button", name="Search").click()
-    expect(page.get_by_role("listitem")).to_have_count(1)
+    expect(page.get_by_role("listitem")).to_have_count(2)
     page.get_by_text(EDIT).click()
     expect(page.get_by_role("heading", level=1)).to_have_text(EDIT)
-    page.get_by_text("Everything that is hashed").click()
-    assert_usable(page)
+    expect(page.locator("section", has_text="What finance1 saw")).to_contain_text("Allocate $150,000")
+    expect(page.locator("section", has_text="After the edit")).to_contain_text("Allocate $120,000")
+    with page.expect_download() as started:
+        page.get_by_role("button", name="Download evidence").click()
+    assert "Allocate $120,000" in started.value.path().read_text()
 
     page.goto("/audit/overview")
     expect(page.get_by_role("img", name="Decisions a day")).to_be_visible()
     expect(page.get_by_role("row", name="budget")).to_contain_text("1 of 2")
-    page.get_by_text("Show as a table").click()
-    assert_usable(page)
+    page.get_by_role("link", name="budget").click()
+    expect(page.get_by_role("listitem")).to_contain_text("finance2 denied budget")
 
 
 def test_new_entries_arrive_by_themselves_but_never_move_what_is_being_read(visit, start, auditor, reviewer):

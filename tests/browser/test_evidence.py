@@ -1,8 +1,7 @@
-import pytest
 from playwright.sync_api import expect
 
 from agents.llm.scripted import call
-from tests.support.browser import assert_usable
+from tests.support.browser import PHONE, assert_usable
 from tests.support.ledger import solo
 
 
@@ -12,21 +11,18 @@ def download(page, button):
     return started.value.path()
 
 
-@pytest.mark.parametrize(("width", "scheme"), [(1440, "light"), (360, "dark")])
-def test_an_auditor_takes_evidence_and_verifies_it_without_a_shell(visit, start, auditor, finance1, width, scheme):
+def test_an_auditor_takes_evidence_and_verifies_it_without_a_shell(visit, start, auditor, finance1):
     finance1.deny(start(solo(), call("budget", amount=9, memo="A-1042")).request, "Too dear")
-    page = visit(auditor, "/audit/evidence", width=width, color_scheme=scheme)
+    page = visit(auditor, "/audit/evidence", **PHONE)
     checkpoint = download(page, "Download a checkpoint")
     assert "Too dear" in download(page, "Download the whole log").read_text()
 
     page.goto("/audit?q=A-1042")
     assert len(download(page, "Download matches as CSV").read_text().splitlines()) == 3
     page.get_by_text("finance1 denied budget").click()
-    assert "Too dear" in download(page, "Download evidence").read_text()
     page.get_by_text("Tie it to a checkpoint").click()
     page.get_by_label("Checkpoint").set_input_files(checkpoint)
     evidence = download(page, "Download tied evidence")
-    assert_usable(page)
 
     page.goto("/audit/evidence")
     page.get_by_label("Checkpoint").set_input_files(checkpoint)

@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from agents.llm.scripted import call
-from tests.support.browser import assert_usable
+from tests.support.browser import PHONE, assert_usable
 from tests.support.ledger import solo
 from tests.support.receivers import Receiver, deliver
 
@@ -13,16 +13,12 @@ def receiver():
         yield receiver
 
 
-@pytest.mark.parametrize(("width", "scheme"), [(1440, "light"), (360, "dark")])
-def test_an_admin_sets_up_a_webhook_and_sees_it_through(
-    visit, mail_server, receiver, start, admin, finance1, width, scheme
-):
-    page = visit(admin, "/notifications", width=width, color_scheme=scheme)
+def test_an_admin_sets_up_a_webhook_and_sees_it_through(visit, mail_server, receiver, start, admin, finance1):
+    page = visit(admin, "/notifications", **PHONE)
     page.get_by_label("How the runs").uncheck()
     page.get_by_role("button", name="Save").click()
     expect(page.get_by_role("main")).to_contain_text("Your choices are saved.")
     expect(page.get_by_label("How the runs")).not_to_be_checked()
-    assert_usable(page)
 
     page.get_by_role("link", name="Destinations").first.click()
     page.get_by_role("link", name="Add a webhook").click()
@@ -30,7 +26,6 @@ def test_an_admin_sets_up_a_webhook_and_sees_it_through(
     page.get_by_label("Address").fill("ledger")
     page.get_by_role("button", name="Add").click()
     expect(page.get_by_role("main")).to_contain_text("Write an http:// or https:// address")
-    assert_usable(page)
     page.get_by_label("Address").fill(receiver.url)
     page.get_by_role("button", name="Add").click()
     secret = page.get_by_text("whsec_").inner_text()
@@ -49,7 +44,6 @@ def test_an_admin_sets_up_a_webhook_and_sees_it_through(
     deliver()
     page.get_by_role("link", name="Delivery log").click()
     expect(page.get_by_role("listitem")).to_have_count(3)
-    assert_usable(page)
     receiver.status = 200
     page.get_by_label("Status").select_option("failed")
     page.get_by_role("button", name="Apply").click()

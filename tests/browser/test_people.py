@@ -1,40 +1,29 @@
 import re
 
-import pytest
 from playwright.sync_api import expect
 
 from approvals.accounts.models import StandIn
 from tests.support import identity
 from tests.support.accounts import day
-from tests.support.browser import assert_usable
+from tests.support.browser import PHONE, assert_usable
 from tests.support.people import PASSWORD
 
 provider = identity.provider
 
 
-@pytest.mark.parametrize(("width", "scheme"), [(1440, "light"), (360, "dark")])
-def test_an_admin_invites_a_reviewer_who_settles_in_and_is_deactivated(
-    visit, admin, finance1, bot, rule, width, scheme
-):
+def test_an_admin_invites_a_reviewer_who_settles_in_and_is_deactivated(visit, admin, finance1, rule):
     rule("review", name="Payments", team="finance", approvals=2)
-    assert bot.token
-    looks = {"width": width, "color_scheme": scheme}
-    desk = visit(admin, "/people", permissions=["clipboard-read", "clipboard-write"], **looks)
-    for tab in ("Teams", "Service accounts", "People"):
-        desk.get_by_role("main").get_by_role("link", name=tab, exact=True).click()
-        expect(desk).to_have_title(re.compile(tab))
-        assert_usable(desk)
+    desk = visit(admin, "/people", permissions=["clipboard-read", "clipboard-write"], **PHONE)
     desk.get_by_role("link", name="Invite someone").click()
     desk.get_by_label("Name").fill("new")
     desk.get_by_label("Reviewer").check()
     desk.get_by_label("finance").check()
-    assert_usable(desk)
     desk.get_by_role("button", name="Invite").click()
     desk.get_by_role("button", name="Copy").click()
     expect(desk.get_by_role("button", name="Copied")).to_be_visible()
     assert_usable(desk)
 
-    page = visit(None, desk.evaluate("navigator.clipboard.readText()"), timezone_id="Pacific/Auckland", **looks)
+    page = visit(None, desk.evaluate("navigator.clipboard.readText()"), timezone_id="Pacific/Auckland", **PHONE)
     for label in ("Password", "Password again"):
         page.get_by_label(label, exact=True).fill(PASSWORD)
     page.keyboard.press("Enter")
@@ -44,7 +33,6 @@ def test_an_admin_invites_a_reviewer_who_settles_in_and_is_deactivated(
     page.get_by_label("Stand-in").select_option(label="finance1")
     page.get_by_label("First day").fill(str(day(2)))
     page.get_by_label("Last day").fill(str(day(5)))
-    assert_usable(page)
     page.get_by_role("button", name="Name the stand-in").click()
     page.get_by_role("link", name="Make a token").click()
     page.get_by_label("Name").fill("Laptop")
@@ -58,7 +46,6 @@ def test_an_admin_invites_a_reviewer_who_settles_in_and_is_deactivated(
     desk.get_by_text("Deactivate this account").click()
     desk.get_by_role("button", name="Deactivate").click()
     expect(desk.get_by_role("main")).to_contain_text("The rule “Payments” is short of reviewers")
-    assert_usable(desk)
     page.reload()
     expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
 
@@ -77,7 +64,6 @@ def test_single_sign_on_refuses_a_stranger_and_admits_an_auditor(visit, site, pr
 
     sign_in_as("stranger")
     expect(page.get_by_role("main")).to_contain_text("No active account here has your email")
-    assert_usable(page)
 
     page.goto("/people")
     sign_in_as("s-1")

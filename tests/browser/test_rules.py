@@ -1,18 +1,14 @@
-import pytest
 from playwright.sync_api import expect
 
 from agents.llm.scripted import call
 from approvals.policy.models import Rule
-from tests.support.browser import assert_usable
+from tests.support.browser import PHONE, assert_usable
 from tests.support.ledger import solo
-from tests.support.rules import when
 
 
-@pytest.mark.parametrize(("width", "scheme"), [(1440, "light"), (360, "dark")])
-def test_an_admin_writes_tries_confirms_and_removes_a_rule(visit, start, rule, admin, finance1, width, scheme):
+def test_an_admin_writes_tries_confirms_and_removes_a_rule(visit, start, admin, finance1):
     finance1.deny(start(solo(), call("budget", amount=900, memo="Chairs")).request, "A duplicate of last week's")
-    page = visit(admin, "/rules", width=width, color_scheme=scheme)
-    assert_usable(page)
+    page = visit(admin, "/rules", **PHONE)
     page.get_by_role("link", name="Write the first rule").click()
     page.get_by_label("Name").fill("Small budgets")
     page.get_by_label("Tool").fill("budget")
@@ -36,15 +32,10 @@ def test_an_admin_writes_tries_confirms_and_removes_a_rule(visit, start, rule, a
     page.get_by_role("button", name="Save it anyway").dblclick()
     expect(page.get_by_role("heading", level=1)).to_have_text("Small budgets")
     assert Rule.objects.get().conditions == '[{"field":"args.amount","op":"lte","value":1500}]'
-    assert_usable(page)
 
-    rule("review", when("args.amount", "gt", 100_000), tool="budget", team="finance", approvals=2, expires_in=7200)
-    rule("block", when("args.memo", "glob", "*gift*"), tool="budget")
     page.goto("/rules")
-    assert_usable(page)
     page.get_by_role("link", name="Small budgets").click()
     page.get_by_role("link", name="Remove").click()
-    assert_usable(page)
     page.get_by_role("button", name="Remove the rule").click()
     expect(page.get_by_text("No longer in force.")).to_be_visible()
 

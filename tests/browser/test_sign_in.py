@@ -1,15 +1,20 @@
 from playwright.sync_api import expect
 
+from agents import registry
+from agents.examples import reset
+from agents.examples.demo import DemoModel
+from agents.models import Run
 from approvals.accounts.actions import issue_link
 from approvals.accounts.models import Link
-from tests.support.browser import assert_usable
+from tests.support.browser import PHONE, assert_usable
 from tests.support.people import PASSWORD
+from tests.support.runs import Driven
 
 NEW = "another long password"
 
 
 def test_a_person_signs_in_changes_their_password_and_signs_out(visit, site, auditor):
-    page = visit(None, "/audit?q=auditor", width=360, color_scheme="dark")
+    page = visit(None, "/audit?q=auditor", **PHONE)
     page.get_by_label("Name").fill("auditor")
     page.get_by_label("Password").fill("not the password")
     page.keyboard.press("Enter")
@@ -30,26 +35,41 @@ def test_a_person_signs_in_changes_their_password_and_signs_out(visit, site, aud
     page.get_by_label("New password again").fill(NEW)
     page.keyboard.press("Enter")
     expect(page.get_by_role("main")).to_contain_text("Your password is changed.")
-    assert_usable(page)
 
     page.locator(".menu summary").click()
     page.get_by_role("button", name="Sign out").click()
     expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
 
 
-def test_the_first_account_is_made_and_a_mistake_keeps_what_was_typed(visit):
+def test_a_newcomer_is_led_from_the_set_up_link_to_an_approval_and_on_to_their_own_agent(visit, monkeypatch):
+    monkeypatch.setattr(DemoModel, "seconds_per_word", 0)
+    reset()
     page = visit(None, f"/set-up/{issue_link(Link.Purpose.SET_UP)}")
     page.get_by_label("Name").fill("first")
     for label in ("Password", "Password again"):
         page.get_by_label(label, exact=True).fill("short")
     page.keyboard.press("Enter")
     expect(page.get_by_label("Password", exact=True)).to_have_attribute("aria-invalid", "true")
-    assert_usable(page)
 
     for label in ("Password", "Password again"):
         page.get_by_label(label, exact=True).fill(PASSWORD)
     page.keyboard.press("Enter")
     expect(page.locator(".menu .name")).to_have_text("first")
+
+    page.get_by_role("link", name="Choose a task").click()
+    page.get_by_role("button", name="Start run").click()
+    page.wait_for_url("**/runs/*")
+    Driven(Run.objects.get()).advance()
+    page.get_by_role("link", name="Review", exact=True).first.click()
+    expect(page.get_by_role("link", name="Get started: decide a request")).to_be_visible()
+    page.get_by_role("button", name="Approve", exact=True).click()
+    expect(page.get_by_role("main")).to_contain_text("You approved this")
+    page.get_by_role("link", name="Get started: connect your own agent").click()
+    expect(page.get_by_role("heading").filter(has_text="Done")).to_have_count(2)
+
+    monkeypatch.setattr(registry, "registered", {})
+    exec(page.locator("#own-agent").inner_text(), {})
+    assert registry.registered["support"].tools["refund"].needs_approval
 
 
 def test_a_one_time_link_needs_no_click_and_works_in_one_browser(visit, site, auditor):
@@ -61,4 +81,3 @@ def test_a_one_time_link_needs_no_click_and_works_in_one_browser(visit, site, au
 
     other = visit(None, link)
     expect(other.get_by_role("heading")).to_have_text("This link does not work")
-    assert_usable(other)

@@ -1,7 +1,7 @@
 """Chromium. A test fails if any of its pages throws an error or breaks the content security policy."""
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
+from axe_playwright_python.base import AXE_SCRIPT
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.servers import program
@@ -9,6 +9,22 @@ from tests.support.servers import program
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
 NETWORK_NOISE = ("Failed to load resource", "WebSocket connection to", "htmx:sendError", "htmx:afterRequest")
 """What Chromium and htmx log of a refusal or an outage that a test brings about."""
+
+PHONE = {"width": 360, "color_scheme": "dark"}
+LOAD_AXE = f"void (window.loadAxe = () => {{ {AXE_SCRIPT}\n}})"
+"""A test that checks many pages gives this to `add_init_script`, so that it is sent once."""
+FIND_FAULTS = """async (rules) => {
+  if (!window.axe) loadAxe();
+  // Preloading adds inline styles. Only violations are reported, because naming each node that passes takes long.
+  const options = { preload: false, reporter: "no-passes", rules: { "target-size": { enabled: true } } };
+  const { violations } = await axe.run(rules ? { ...options, rules: {}, runOnly: rules } : options);
+  const found = violations.flatMap(({ id, nodes }) => nodes.map((at) => `${id}: ${at.html} ${at.failureSummary}`));
+  const { scrollWidth, clientWidth } = document.documentElement;
+  return scrollWidth > clientWidth ? [...found, `it scrolls sideways, to ${scrollWidth} px`] : found;
+}"""
+OF_COLOUR = ["color-contrast", "link-in-text-block"]
+OF_SIZE = ["target-size", "scrollable-region-focusable", "button-name", "link-name", "page-has-heading-one"]
+"""A narrow layout hides things, which can take a name or the heading with them."""
 
 expect.set_options(timeout=20_000)
 
@@ -62,9 +78,21 @@ def visit(window, site, settings):
 
 
 def assert_usable(page):
-    """axe finds no violation, and nothing scrolls sideways."""
-    results = Axe().run(
-        page, options={"resultTypes": ["violations"], "preload": False}
-    )  # preloading adds inline styles
-    assert results.violations_count == 0, results.generate_report()
-    assert page.evaluate("document.documentElement.scrollWidth <= document.documentElement.clientWidth")
+    """As the page stands, axe finds no violation and nothing scrolls sideways."""
+    assert faults(page) == []
+
+
+def faults_in_every_look(page):
+    """Wide and light with all of axe's rules. Then dark, and narrow, with only the rules that those can break."""
+    found = []
+    for width, scheme, rules in [(1440, "light", None), (1440, "dark", OF_COLOUR), (360, "dark", OF_SIZE)]:
+        page.set_viewport_size({"width": width, "height": 900})
+        page.emulate_media(color_scheme=scheme)
+        found += [f"{width} px, {scheme}: {fault}" for fault in faults(page, rules)]
+    return found
+
+
+def faults(page, rules=None):
+    if not page.evaluate("'loadAxe' in window"):
+        page.evaluate(LOAD_AXE)
+    return page.evaluate(FIND_FAULTS, rules)
