@@ -25,5 +25,8 @@ def with_figures(page: str, parts: Sequence[str]) -> str:
 
 
 def _verdict(target: Target) -> str:
-    reached = f"{number(target.value)} {target.unit}".strip()
-    return f"{reached} (at most {number(target.limit)}): {'met' if target.is_met else '**missed**'}"
+    value, limit = number(target.value), number(target.limit)
+    if value == limit and not target.is_met:
+        value = f"just over {value}"
+    reached = f"{value} {target.unit}".strip()
+    return f"{reached} (at most {limit}): {'met' if target.is_met else '**missed**'}"

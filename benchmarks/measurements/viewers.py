@@ -4,11 +4,12 @@ import asyncio
 import json
 import time
 from collections.abc import Iterator
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from datetime import datetime
 
 from websockets.asyncio.client import ClientConnection, connect
+from websockets.exceptions import InvalidMessage
 
 from benchmarks.contenders import Sayso, sayso
 from benchmarks.figures import Row, Target, by_column, percentile
@@ -55,8 +56,7 @@ async def _watch(system: Sayso, port: int, token: str, viewers: int) -> Watch:
     run = system.driver.call("start", system.lab.claims(1)[0].task)
     address, headers = f"ws://127.0.0.1:{port}/ws/runs/{run}?after=1", {"Authorization": f"Bearer {token}"}
     async with AsyncExitStack() as stack, asyncio.timeout(PATIENCE):
-        opening = (connect(address, additional_headers=headers, proxy=None) for _ in range(viewers))
-        sockets = [await stack.enter_async_context(socket) for socket in opening]
+        sockets = [await stack.enter_async_context(await _open(address, headers)) for _ in range(viewers)]
         began, before = time.monotonic(), _queries(system)
         _, *received = await asyncio.gather(asyncio.to_thread(_let_run, system, run), *map(_receive, sockets))
         seconds, after = time.monotonic() - began, _queries(system)
@@ -66,6 +66,13 @@ async def _watch(system: Sayso, port: int, token: str, viewers: int) -> Watch:
     if len({len(its) for its in delays}) != 1:
         raise RuntimeError("The viewers did not all get the same events.")
     return Watch([delay for its in delays for delay in its], len(delays[0]), after - before - in_silence)
+
+
+async def _open(address: str, headers: dict[str, str]) -> ClientConnection:
+    """Daphne drops a handshake that takes 5 s. A browser would try again."""
+    while True:
+        with suppress(InvalidMessage):
+            return await connect(address, additional_headers=headers, proxy=None, open_timeout=None)
 
 
 def _let_run(system: Sayso, run: str) -> None:
