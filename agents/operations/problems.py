@@ -45,13 +45,19 @@ def _of_others(status: Overview) -> Iterator[Problem]:
         yield Problem(title, "An operator must say what happened.", link=reverse("inbox"))
     if count := status.waiting_on_model:
         title = f"The model is not answering {_counted(count, 'run')}."
-        yield Problem(title, "Each tries again by itself, and its page has the error.", link=reverse("runs"))
-    paused = [agent.name for agent in status.agents if agent.pause] + [s.name for s in status.services if s.pause]
+        yield Problem(title, "Each tries again by itself, and its page has the error.", link=_runs("model"))
+    paused = [agent.name for agent in status.agents if agent.pause]
+    paused += [service.name for service in status.services if service.pause]
     if paused:
-        yield Problem(f"Paused: {', '.join(paused)}.", "Nothing of theirs starts until an operator resumes them.")
+        advice = "Nothing of theirs starts until an operator resumes them."
+        yield Problem(f"Paused: {', '.join(paused)}.", advice, link=_runs("paused"))
     if count := status.failed_deliveries:
         title = f"{_counted(count, 'notification')} could not be sent."
         yield Problem(title, "An admin can retry from the delivery log.")
+
+
+def _runs(standing: str) -> str:
+    return reverse("runs", query={"standing": standing})
 
 
 def _counted(count: int, noun: str) -> str:
