@@ -95,7 +95,9 @@ def _is_table(rows: list[Any]) -> bool:
 
 
 def _is_short(value: Any) -> bool:
-    return not isinstance(value, dict | list) and len(str(value)) <= SHORT and "\n" not in str(value)
+    if isinstance(value, dict | list):
+        return False
+    return len(text := str(value)) <= SHORT and text.isprintable() and not has_hidden(text)
 
 
 def _is_number(value: Any) -> bool:

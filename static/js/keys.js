@@ -50,7 +50,9 @@ function leave(form, field) {
   if (field.matches(FIELD)) {
     field.blur();
     focusHeadline();
-  } else if (cancel) location.assign(cancel.href); // unlike a click, this keeps what was typed
+  } else if (cancel && !("posted" in form.dataset)) {
+    location.assign(cancel.href); // what was typed is kept, which after a step of the edit it would not be
+  }
 }
 
 export function listenForKeys(form) {
