@@ -103,8 +103,8 @@ def verdict_on(call: Call) -> str:
 def ruling_on(call: Call) -> str:
     """Why a call ended without a result. The model is told the same, with the arguments spelled out."""
     assert call.end
-    if reason := call.end.data.get("reason"):
-        return _with_doubt(call, f"It did not run. {reason}")
+    if "reason" in call.end.data:
+        return _with_doubt(call, f"It did not run. {call.end.data['reason']}")
     closed = call.of_type(Type.REQUEST_CLOSED)[-1].data
     if closed["status"] == Status.EXPIRED:
         return _with_doubt(call, "Nobody decided in time, so it did not run.")

@@ -26,7 +26,7 @@ const isRefresh = (detail) => detail.requestConfig?.triggeringEvent?.type === "s
 function holdStillWhilePressed() {
   let pressed = null;
   document.addEventListener("pointerdown", ({ target, button }) => (pressed = button === 0 ? target : null));
-  for (const end of ["pointerup", "pointercancel", "blur"]) addEventListener(end, () => (pressed = null));
+  for (const end of ["pointerup", "pointercancel", "change", "blur"]) addEventListener(end, () => (pressed = null));
   document.addEventListener("htmx:beforeSwap", ({ detail }) => {
     if (!isRefresh(detail) || !detail.target.contains(pressed)) return;
     detail.shouldSwap = false;

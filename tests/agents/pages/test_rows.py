@@ -2,6 +2,7 @@ from dataclasses import replace
 from datetime import timedelta
 from itertools import combinations_with_replacement
 
+import pytest
 from django.utils import timezone
 
 from agents.engine.events import Type
@@ -24,14 +25,17 @@ def paced(journal, wait):
     return [replace(entry, at=(at := at + timedelta(seconds=takes.get(entry.type, 0)))) for entry in journal]
 
 
-def test_the_rows_at_any_event_and_the_update_from_there_are_the_rows_at_any_later_one(start, reviewer):
+@pytest.mark.parametrize("late", [0, 5], ids=["in order", "some written late"])
+def test_the_rows_at_any_event_and_the_update_from_there_are_the_rows_at_any_later_one(start, reviewer, late):
     run = start(nested(), *UP_TO_THE_PAUSE, *AFTER_THE_PAUSE)
     reviewer.approve(run.request)
     journal = paced(run.advance().journal, timedelta(hours=1))
-    moments = [rows_of(journal[:count]) for count in range(1, len(journal) + 1)]
-    for earlier, later in combinations_with_replacement(moments, 2):
-        shown = [row for row in earlier.all if row.id not in later.gone_since(earlier)]
-        for before, row in later.changed_since(earlier):
+    if late:
+        journal[-late] = replace(journal[-late], at=journal[-late].at - timedelta(minutes=30))
+    moments = [(count, rows_of(journal[:count])) for count in range(1, len(journal) + 1)]
+    for (seq, earlier), (_, later) in combinations_with_replacement(moments, 2):
+        shown = [row for row in earlier.all if row.state != "planned"]
+        for before, row in later.changed_after(seq):
             ids = [each.id for each in shown]
             if row.id in ids:
                 shown[ids.index(row.id)] = row
@@ -42,8 +46,8 @@ def test_the_rows_at_any_event_and_the_update_from_there_are_the_rows_at_any_lat
 
 def test_an_update_to_a_long_trace_is_a_few_rows(start):
     journal = paced(start(solo(max_turns=50), *[call("lookup")] * 40, "Done.").journal, timedelta())
-    sizes = [len(rows_of(journal[: end + 1]).changed_since(rows_of(journal[:end]))) for end in range(150, 200)]
-    assert sorted(sizes)[-2] <= 3  # all but the one at which the axis grows
+    sizes = [len(rows_of(journal[: end + 1]).changed_after(end)) for end in range(150, 200)]
+    assert sorted(sizes)[-2] <= 4  # all but the one at which the axis grows
 
 
 def test_a_long_wait_is_a_short_break_and_is_not_work(start, reviewer):

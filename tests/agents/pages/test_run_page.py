@@ -1,14 +1,17 @@
 import pytest
 
 from agents import PlanExecute, ProgramAgent, tool
-from agents.engine import events
+from agents.engine import ending, events
 from agents.engine.events import Address, Entry
 from agents.llm.interface import ModelError, ModelUnavailable, ProposedCall
 from agents.llm.scripted import call
-from agents.models import Run
+from agents.models import Run, RunStatus
+from agents.pages import journals
+from approvals.actions import fire_deadlines
+from approvals.audit.chain import audited
 from approvals.transactions import writing
 from tests.support.ledger import AFTER_THE_PAUSE, UP_TO_THE_PAUSE, budget, nested, note, solo
-from tests.support.runs import Crash
+from tests.support.runs import Crash, Driven
 
 
 def page_of(person, run, query=""):
@@ -135,7 +138,68 @@ def test_a_failed_run_opens_at_the_failing_step_and_is_retried_once(start, opera
     assert first.url == second.url == run.retry.get_absolute_url()
     assert "Retry of Do the task." in read(operator, first.url)
     assert "Retried as" in read(operator, f"/runs/{run.pk}")
-    assert not page_of(operator, run).can_retry
+    assert not page_of(operator, run).retry
+
+
+def test_a_failed_run_says_what_a_retry_repeats_and_the_retry_keeps_to_it(start, operator, reviewer, read, effects):
+    turn = [call("note", text="a"), call("note", text="b"), call("budget", amount=1), call("budget", amount=2)]
+    run = start(solo(), turn, "Done.")
+    first, second = run.pending
+    reviewer.deny(first)
+    run.advance()
+    reviewer.approve(second)
+    with audited():
+        ending.end(events.lock(run.pk), RunStatus.FAILED, error="The disk is full.")
+    text = read(operator, f"/runs/{run.pk}")
+    assert "Not repeated note \N{MULTIPLICATION SIGN} 2" in text
+    assert "Still refused budget Still to run budget · any approval is asked for again" in text
+    operator.client.post(f"/runs/{run.pk}/retry")
+    assert Driven(run.retry).advance().request.values["amount"] == 2
+    assert effects == ["a", "b"]
+
+
+def test_a_call_without_a_result_says_why_in_a_sentence(start, operator, reviewer, rule, read, clock):
+    rule("block", tool="note", name="No notes")
+    rule("review", tool="budget", expires_in=60)
+    run = start(solo(), [call("note", text="a"), call("budget", amount=1), call("budget", amount=2)], "Done.")
+    reviewer.deny(run.pending[0], "Over the cap")
+    clock.advance(61)
+    fire_deadlines()
+    run.advance()
+    blocked, denied, expired = (read(operator, f"/runs/{run.pk}?step=1.{number}") for number in (2, 3, 4))
+    assert "Output It did not run. The rule" in blocked
+    assert "Output reviewer denied it, so it did not run. What the model was told, word for word Denied:" in denied
+    assert "Output Nobody decided in time, so it did not run." in expired
+
+
+def test_markdown_is_drawn_in_a_handover_and_left_out_of_a_row(start, operator):
+    replies = UP_TO_THE_PAUSE[0], call("plan", steps=["A"]), "- **Did** `A`", call("respond", response="**Over**"), "."
+    run = start(nested(), *replies)
+    assert "<strong>Over</strong>" in operator.client.get(f"/runs/{run.pk}").text
+    assert "Did A" in [row.note for row in page_of(operator, run).rows.all]
+
+
+def test_the_middle_of_a_long_prompt_is_one_link_away(start, operator, read):
+    run = start(solo(), [call("note", text=f"n{number}") for number in range(50)], "Done.")
+    text = read(operator, f"/runs/{run.pk}?step=1.52")
+    assert "11 more messages are in the full record" in text
+    assert ("noted n3 " in text, "noted n49" in text) == (False, True)
+    assert '"noted n3"' in read(operator, f"/runs/{run.pk}?step=1.52&view=json")
+
+
+def test_an_update_reads_only_the_events_that_are_new(start, reviewer, monkeypatch):
+    run = start(solo(), call("budget", amount=5), "Done.")
+    waiting = Run.objects.get()
+    before = journals.journal_of(waiting)
+    reviewer.approve(run.request)
+    after = journals.journal_of(Run.objects.get(pk=run.advance().pk))
+    assert list(after) == run.journal
+    assert after[len(before) - 1] is before[-1]
+    assert journals.journal_of(waiting) == before
+
+    monkeypatch.setattr(journals, "ROOM", 1)
+    journals.journal_of(Run.objects.get(pk=start(solo(), "Done.").pk))
+    assert journals.journal_of(waiting)[0] is not before[0]
 
 
 def test_only_an_operators_post_cancels(start, operator, reviewer, read):

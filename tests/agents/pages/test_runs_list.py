@@ -1,16 +1,22 @@
+from datetime import timedelta
+
 from django.db import connection
+from django.db.models.functions import Now
 from django.test.utils import CaptureQueriesContext
 
-from agents import actions
-from agents.llm.interface import ModelError
+from agents import Agent, actions, tool
+from agents.llm.interface import ModelError, ModelUnavailable
 from agents.llm.scripted import call
 from agents.models import Run
-from agents.pages import views
+from agents.pages import listing
+from agents.pages.holds import Hold
+from agents.tools.errors import OutcomeUnknown
+from approvals.actions import pause
 from tests.support.ledger import nested, solo
 
 
 def tasks(person, query=""):
-    return [row["run"].task for row in person.client.get(f"/runs?{query}").context["rows"]]
+    return [row.run.task for row in person.client.get(f"/runs?{query}").context["listing"].rows]
 
 
 def test_what_needs_attention_comes_first_and_says_what_it_is_stuck_on(start, operator, read, worker, rule):
@@ -23,8 +29,55 @@ def test_what_needs_attention_comes_first_and_says_what_it_is_stuck_on(start, op
     assert tasks(operator) == ["failed", "waits", "queued", "done"]
     page = read(operator, "/runs")
     assert "Waiting for finance" in page
-    assert "Allocate $5 Review" in page
+    assert "Review Allocate $5" in page
     assert "The key was refused." in page
+
+
+def test_each_count_leads_to_the_runs_that_say_the_same_of_themselves(start, operator, worker, read, monkeypatch):
+    @tool(approval=False)
+    def pay() -> None:
+        """Pay."""
+        raise OutcomeUnknown
+
+    worker("solo", "held")
+    start(solo(), "Done.", task="done")
+    start(solo(pay), call("pay"), task="unknown")
+    start(solo(), ModelError("No."), task="failed")
+    start(nested(), "Done.", task="worker", advance=False)
+    start(solo(), ModelUnavailable("429, slow down."), task="model")
+    start(Agent("held"), "Done.", task="paused", advance=False)
+    start(solo(), call("budget", amount=5), task="people")
+    running = Run.objects.filter(pk=start(solo(), "Done.", task="running", advance=False).pk)
+    running.update(status="running", wake_at=None, leased_until=Now() + timedelta(hours=1))
+    start(solo(), "Done.", task="queued", advance=False)
+    pause("held", by=operator.actor)
+
+    shown = operator.client.get("/runs").context["listing"]
+    assert shown.counts == dict.fromkeys(Hold, 1)
+    assert [(row.run.task, row.standing.label) for row in shown.rows] == [
+        ("unknown", "Outcome unknown"),
+        ("failed", "Failed"),
+        ("worker", "No worker"),
+        ("model", "Waiting for the model"),
+        ("paused", "Paused"),
+        ("people", "Waiting for approval"),
+        ("running", "Running"),
+        ("queued", "Queued"),
+        ("done", "Completed"),
+    ]
+    assert [tasks(operator, f"standing={hold}") for hold in Hold] == [[hold] for hold in Hold]
+    assert "429, slow down." in read(operator, "/runs")
+    monkeypatch.setattr(listing, "PAGE_SIZE", 3)
+    start(solo(), "Done.", task="later")
+    assert [tasks(operator, f"page={page}") for page in (3, 4)] == [["running", "queued", "later"], ["done"]]
+
+
+def test_a_pause_shows_even_on_a_run_that_waits_for_people(start, operator, read):
+    run = start(solo(), call("budget", amount=5))
+    assert "paused" not in read(operator, f"/runs/{run.pk}")
+    pause("solo", by=operator.actor, reason="Bad prices")
+    for path in ("/runs", f"/runs/{run.pk}"):
+        assert "solo is paused. Not even an approved call starts. Paused by operator" in read(operator, path)
 
 
 def test_a_failed_run_needs_no_more_attention_once_it_is_retried(start, operator, read, worker):
@@ -52,7 +105,7 @@ def test_filters_and_pages_live_in_the_url(start, operator, starter, monkeypatch
     assert tasks(operator, "q=%25") == ["Pay 100% of it"]
     assert tasks(operator, f"q={str(other.pk)[:8]}") == tasks(operator, "agent=nested") == ["Other"]
     assert tasks(operator, "status=open") == tasks(starter, "mine=on") == ["Pay later"]
-    monkeypatch.setattr(views, "PAGE_SIZE", 1)
+    monkeypatch.setattr(listing, "PAGE_SIZE", 1)
     assert 'href="?status=completed&amp;page=2"' in operator.client.get("/runs?status=completed").text
     assert tasks(operator, "status=completed&page=2") == ["Pay 100% of it"]
 
@@ -65,7 +118,7 @@ def test_a_filter_that_cannot_be_read_says_so(operator, read):
 def test_more_runs_take_no_more_queries(start, reviewer):
     def queries():
         with CaptureQueriesContext(connection) as captured:
-            assert reviewer.client.get("/runs").context["rows"]
+            assert reviewer.client.get("/runs").context["listing"].rows
         return len(captured)
 
     start(solo(), call("budget", amount=5))
