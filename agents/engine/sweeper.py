@@ -8,7 +8,7 @@ import time
 import uuid
 from collections.abc import Callable
 
-from django.db import close_old_connections
+from django.db import close_old_connections, connection
 from django.db.models.functions import Now
 
 from agents import registry
@@ -25,6 +25,8 @@ INTERVAL = 0.5
 RESEND_AFTER = 2
 GRACE = 5
 """Seconds after an outage of the database in which other workers may renew the leases that ran out during it."""
+OUTAGE = 1
+"""A longer wait for a connection counts as an outage: the pool sits a short one out, and raises nothing."""
 BATCH = 100
 
 
@@ -50,13 +52,8 @@ class Sweeper(threading.Thread):
     def run(self) -> None:
         while not self._stopped.is_set():
             for duty in (self._report, self._take_back, actions.fire_deadlines, outside.fire_deadlines, self.resend):
-                try:
-                    duty()
-                except Exception as error:
-                    logger.warning("The sweeper's %s failed, and will be tried again: %r", duty.__name__, error)
-                    self._calm_at = time.monotonic() + GRACE
-                finally:
-                    close_old_connections()
+                self._attempt(duty)
+            close_old_connections()
             self._stopped.wait(INTERVAL)
         with writing():
             Worker.objects.filter(name=self._worker).delete()
@@ -76,6 +73,18 @@ class Sweeper(threading.Thread):
                 if run_id not in self._resent:
                     self._resent[run_id] = now
                     self._wake(run_id)
+
+    def _attempt(self, duty: Callable[[], object]) -> None:
+        try:
+            began = time.monotonic()
+            connection.ensure_connection()
+            if time.monotonic() - began > OUTAGE:
+                self._calm_at = time.monotonic() + GRACE
+            duty()
+        except Exception as error:
+            logger.warning("The sweeper's %s failed, and will be tried again: %r", duty.__name__, error)
+            self._calm_at = time.monotonic() + GRACE
+            close_old_connections()
 
     def _take_back(self) -> None:
         if time.monotonic() >= self._calm_at:

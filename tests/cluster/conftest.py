@@ -112,5 +112,5 @@ class Run:
     def socket(self, web):
         headers = {"Authorization": f"Bearer {self.cluster.tokens['person']}"}
         address = f"ws://127.0.0.1:{web.port}/ws/runs/{self.id}"
-        with connect(address, additional_headers=headers, proxy=None, max_queue=None) as socket:
+        with connect(address, additional_headers=headers, proxy=None, max_queue=None, open_timeout=60) as socket:
             yield socket

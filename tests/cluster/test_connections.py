@@ -1,5 +1,6 @@
 import json
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from http.client import HTTPConnection
@@ -46,15 +47,14 @@ def text_until_the_end(socket):
 
 
 def use(cluster, start, tokens, page_loads, sockets):
-    watched = threading.Event()
-    cluster.model.will(lambda request: watched.wait(60) and "word " * tokens)
-    run = start()
-    with ExitStack() as stack:
-        viewers = [stack.enter_context(run.socket(web)) for web in cluster.webs * (sockets // 2)]
-        watched.set()
-        assert run.reaches("completed").api(f"/runs/{run.id}")["answer"].split() == ["word"] * tokens
+    run = start().reaches("waiting")
+    cluster.model.will("word " * tokens)
+    with ExitStack() as stack, ThreadPoolExecutor(10) as pool:
+        viewers = list(pool.map(lambda web: stack.enter_context(run.socket(web)), cluster.webs * (sockets // 2)))
+        run.decide("approve")
         for viewer in viewers:
             text_until_the_end(viewer)
+    assert run.api(f"/runs/{run.id}")["answer"].split() == ["word"] * tokens
     for web in cluster.webs * (page_loads // 2):
         with closing(HTTPConnection("127.0.0.1", web.port, timeout=30)) as browser:
             browser.request("GET", "/account", headers={"Cookie": cluster.cookie})
@@ -80,12 +80,15 @@ def test_a_worker_holds_no_connection_while_the_model_thinks(cluster, start, onl
 def test_a_restart_of_postgresql_during_a_call_costs_no_request_and_no_recovery(cluster, start):
     for other in fill_the_pool(cluster, start):
         other.reaches("completed")
-    run = start().get_stuck_in_the_call()
+    ends_meanwhile, outlasts_it = (start().get_stuck_in_the_call() for _ in range(2))
     cluster.postgresql.stop()
-    run.hold.unlink()
+    ends_meanwhile.hold.unlink()
+    time.sleep(int(cluster.env["SAYSO_LEASE_SECONDS"]))  # so that both leases run out
     cluster.postgresql.start()
-    assert run.api(f"/runs/{run.id}", web=cluster.serve)["id"] == run.id  # although its whole pool is dead
-    run.assert_paid_once_and_asked_once()
+    start("Say 1").reaches("completed")  # through the web process whose whole pool is dead
+    outlasts_it.hold.unlink()
+    ends_meanwhile.assert_paid_once_and_asked_once()
+    outlasts_it.assert_paid_once_and_asked_once()
 
 
 def test_an_open_socket_streams_again_after_a_restart_of_redis(cluster, start):

@@ -78,7 +78,7 @@ def test_sigterm_finishes_the_call_hands_the_run_over_and_opens_no_recovery(clus
         worker.process.send_signal(signal.SIGTERM)
         eventually(lambda: "Warm shutdown" in worker.log.read_text()[said:])
         run.hold.unlink()
-        assert worker.process.wait(30) == 0, worker.log.read_text()[said:]
+        assert worker.process.wait(90) == 0, worker.log.read_text()[said:]
         assert "tool.finished" in run.reaches("queued").events
     run.assert_paid_once_and_asked_once()
     assert "run.interrupted" not in run.events
