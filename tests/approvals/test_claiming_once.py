@@ -1,0 +1,20 @@
+import pytest
+
+from agents.llm.scripted import call
+from approvals import actions
+from approvals.errors import Conflict
+from approvals.policy.verdicts import judge
+from approvals.sources import registered
+from tests.support.ledger import solo
+
+
+def test_an_approval_is_used_up_by_its_first_claim(start, reviewer):
+    """Asked directly, because a run's journal stops a second claim before it comes to this."""
+    request = start(solo(), call("budget", amount=5), "Done.").request
+    reviewer.approve(request)
+    request.refresh_from_db()
+    same_call = registered[request.source].prepare(request, request.arguments)
+    verdict = judge(request.facts, needs_approval=True)
+    actions.claim(request, same_call, verdict)
+    with pytest.raises(Conflict, match="has been used"):
+        actions.claim(request, same_call, verdict)
