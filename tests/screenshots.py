@@ -1,30 +1,41 @@
 """Takes the README's pictures. `make screenshots` runs it; it is not one of the tests."""
 
+from datetime import timedelta
 from pathlib import Path
 
+from django.utils import timezone
 from playwright.sync_api import expect
 
-from tests.support.rules import when
+from agents import actions, registry
+from agents.models import Worker
+from tests.support.backlog import backlog
+from tests.support.runs import Driven
 
 FOLDER = Path(__file__).parents[1] / "docs" / "screenshots"
 
 
-def test_take_them(start_sample, rule, finance1, finance2, admin, visit):
-    over = when("args.amount", "gt", 100_000)
-    rule("review", over, tool="allocate_budget", name="Large budgets", team="finance", approvals=2, expires_in=7200)
-    earlier = start_sample(number=1)
-    finance1.edit(earlier.request, amount="35000")
-    earlier.advance()
-    run = start_sample()
-    finance2.approve(run.request)
-    for name, number in [("email_agent", 0), ("chat_usd", 0), ("project_manager", 2)]:
-        start_sample(name, number)
+def sample(company, number):
+    task = registry.registered["project_manager"].samples[number]
+    return Driven(actions.start_run("project_manager", task, by=company.operator.actor)).advance()
 
-    for name, person, path in [
-        ("inbox", finance1, run.request.get_absolute_url()),
-        ("run", finance1, run.get_absolute_url()),
-        ("audit", admin, "/audit"),
-    ]:
-        page = visit(person, path, width=1360, height=860)
-        expect(page.locator("#connection")).to_have_text("Live")
-        page.screenshot(path=FOLDER / f"{name}.png")
+
+def test_take_them(visit):
+    with backlog(waiting=5, decided=12) as company:
+        # The runs are advanced in this process, which stands for the worker.
+        Worker.objects.create(
+            name="worker", agents=list(registry.registered), slots=8, seen_at=timezone.now() + timedelta(hours=1)
+        )
+        run = sample(company, 0)
+        company.finance2.approve(run.request, "Agreed at the planning meeting.")
+        company.finance1.deny(company.email(), "Ask the owner of the account first")
+        company.finance1.edit(company.refund(), amount="25.00")
+        company.runs[-1].advance()
+
+        for name, person, path in [
+            ("audit", company.auditor, "/audit"),
+            ("inbox", company.finance1, run.request.get_absolute_url()),
+            ("run", company.finance1, run.get_absolute_url()),
+        ]:
+            page = visit(person, path, width=1360, height=860)
+            expect(page.locator("#connection")).to_have_text("Live")
+            page.screenshot(path=FOLDER / f"{name}.png")
