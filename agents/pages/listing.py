@@ -20,6 +20,8 @@ from approvals.accounts.models import User
 from approvals.models import Pause
 
 PAGE_SIZE = 50
+MAX_LISTED = 10_000
+"""Counting further would be the slowest part of the page. Older runs are reached by a filter."""
 
 
 class Filters(forms.Form):
@@ -83,8 +85,9 @@ class Listing:
         self.counts: dict[Hold, int] = {hold: counted.get(hold, 0) for hold in Hold}
         self._only = self.filters.cleaned_data.get("standing")
         self._shown = {hold: count for hold, count in self.counts.items() if not self._only or hold == self._only}
-        total = sum(self._shown.values()) if self._only else self._runs.count()
-        self.page = Paginator(range(total), PAGE_SIZE).get_page(query.get("page"))
+        total = sum(self._shown.values()) if self._only else self._runs.order_by()[: MAX_LISTED + 1].count()
+        self.is_cut_short = total > MAX_LISTED
+        self.page = Paginator(range(min(total, MAX_LISTED)), PAGE_SIZE).get_page(query.get("page"))
 
     @cached_property
     def rows(self) -> list[Listed]:

@@ -63,7 +63,7 @@ def _awaited(ids: list[UUID], viewer: User) -> dict[UUID | None, Standing]:
     visible = set(visible_requests(viewer).pending().filter(run_id__in=ids).values_list("pk", flat=True))
     # The last one wins: of each run, the oldest that the viewer may open, or else the oldest.
     return {
-        each.run_id: replace(_awaiting(each, linked=each.pk in visible), approvals=each.approvals)
+        each.run_id: _awaiting(each, each.approvals, linked=each.pk in visible)  # type: ignore[attr-defined]
         for each in sorted(newest_first, key=lambda each: each.pk in visible)
     }
 
@@ -73,7 +73,7 @@ def _ended(run: Run) -> Standing:
     return Standing(ENDINGS[run.status], run.get_status_display(), reason)
 
 
-def _awaiting(request: Request, *, linked: bool) -> Standing:
+def _awaiting(request: Request, approvals: int, *, linked: bool) -> Standing:
     link = request if linked else None
     if request.kind == Kind.RECOVERY:
         reason = (
@@ -83,9 +83,8 @@ def _awaiting(request: Request, *, linked: bool) -> Standing:
         return Standing(State.UNKNOWN, "Outcome unknown", reason, link)
     teams = " and ".join(sorted({demand.team for demand in request.demands if demand.team}))
     anyone = "an answer" if request.kind == Kind.QUESTION else "approval"
-    return Standing(
-        State.WAITING, f"Waiting for {teams or anyone}", request.summary, link, expires_at=request.expires_at
-    )
+    label = f"Waiting for {teams or anyone}"
+    return Standing(State.WAITING, label, request.summary, link, approvals=approvals, expires_at=request.expires_at)
 
 
 def _pause_on(run: Run, pauses: Sequence[Pause]) -> Pause | None:

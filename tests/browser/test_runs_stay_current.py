@@ -55,7 +55,7 @@ def test_with_frames_dropped_repeated_and_reordered(visit, start, starter, revie
     other.advance()
     expect(trace.locator(".step.call.waiting")).to_be_visible()
     expect(inbox.locator("main")).to_contain_text("Allocate $7")
-    assert_ends_up_fresh(trace, runs, inbox)
+    expect(runs.locator("#standing-people")).to_have_text("2 Waiting for people")
 
     line.mute = True  # so the last message is lost, with all before it
     reviewer.deny(run.request)

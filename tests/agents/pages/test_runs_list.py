@@ -72,6 +72,14 @@ def test_each_count_leads_to_the_runs_that_say_the_same_of_themselves(start, ope
     assert [tasks(operator, f"page={page}") for page in (3, 4)] == [["running", "queued", "later"], ["done"]]
 
 
+def test_a_run_says_how_far_its_quorum_has_got_and_when_it_expires(start, operator, rule, finance1, read):
+    rule("review", team="finance", approvals=2, expires_in=1830)
+    run = start(solo(), call("budget", amount=5))
+    finance1.approve(run.request)
+    for path in ("/runs", f"/runs/{run.pk}"):
+        assert "· 1 approval so far · expires in " in read(operator, path)
+
+
 def test_a_pause_shows_even_on_a_run_that_waits_for_people(start, operator, read):
     run = start(solo(), call("budget", amount=5))
     assert "paused" not in read(operator, f"/runs/{run.pk}")
@@ -108,6 +116,9 @@ def test_filters_and_pages_live_in_the_url(start, operator, starter, monkeypatch
     monkeypatch.setattr(listing, "PAGE_SIZE", 1)
     assert 'href="?status=completed&amp;page=2"' in operator.client.get("/runs?status=completed").text
     assert tasks(operator, "status=completed&page=2") == ["Pay 100% of it"]
+    monkeypatch.setattr(listing, "MAX_LISTED", 2)
+    assert "of the first 2 runs. Filter to reach older ones" in operator.client.get("/runs").text
+    assert "of 2 runs<" in operator.client.get("/runs?status=completed").text
 
 
 def test_a_filter_that_cannot_be_read_says_so(operator, read):
