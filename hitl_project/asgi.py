@@ -14,9 +14,10 @@ from approvals.consumers import SiteFeed  # noqa: E402
 from hitl_project.intake import bound_bodies  # noqa: E402
 from hitl_project.logs import redact_access_log  # noqa: E402
 from hitl_project.pacing import Paced  # noqa: E402
-from hitl_project.startup import stop_unless_keys_are_shared  # noqa: E402
+from hitl_project.startup import load_routes, stop_unless_keys_are_shared  # noqa: E402
 
 stop_unless_keys_are_shared()
+load_routes()
 bound_bodies()
 redact_access_log()
 

@@ -58,10 +58,11 @@ app.steps["worker"].update([Sweeping, Notifying])
 
 
 @signals.worker_init.connect
-def check_keys(**_: Any) -> None:
-    from hitl_project.startup import stop_unless_keys_are_shared
+def start_up(**_: Any) -> None:
+    from hitl_project.startup import load_routes, stop_unless_keys_are_shared
 
     stop_unless_keys_are_shared()
+    load_routes()
 
 
 @signals.setup_logging.connect

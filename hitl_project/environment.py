@@ -7,6 +7,7 @@ import re
 import secrets
 import tempfile
 from contextlib import suppress
+from operator import methodcaller
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -144,12 +145,13 @@ def database(url: str, folder: Path) -> dict[str, Any]:
     given = config.get("OPTIONS", {})
     # A frozen process loses its transaction, and so the audit chain's head, before those behind it give up.
     timeouts = "-c idle_in_transaction_session_timeout=5s -c lock_timeout=15s"
+    # The pause between tries to reconnect doubles until reconnect_timeout. check() then starts the tries afresh.
+    reconnecting = {"reconnect_timeout": 3, "reconnect_failed": methodcaller("check")}
     config["OPTIONS"] = {
         "connect_timeout": 5,
         **given,
         "options": f"{timeouts} {given.get('options', '')}".strip(),
-        # The pause between tries to reconnect doubles until reconnect_timeout, and could outlast an outage by minutes.
-        "pool": {"min_size": 1, "max_size": 16, "timeout": 20, "max_idle": 30, "reconnect_timeout": 10},
+        "pool": {"min_size": 1, "max_size": 16, "timeout": 20, "max_idle": 30, **reconnecting},
     }
     return config | {"ENGINE": "hitl_project.postgresql", "CONN_MAX_AGE": 0}
 

@@ -40,7 +40,6 @@ class JsonFormatter(logging.Formatter):
             "logger": record.name,
             "message": message,
             "run_id": _run_id(record, message),
-            "audit_seq": getattr(record, "audit_seq", None),
             "exception": _without_secrets(_trace(error)) if error else None,
         }
         return json.dumps({name: value for name, value in line.items() if value is not None}, default=str)

@@ -5,10 +5,16 @@ import sys
 from django.conf import settings
 from django.core.management.base import CommandError
 from django.db import OperationalError, connections
+from django.urls import reverse
 
 from approvals.audit import keys
 from approvals.commands import require_migrated
 from approvals.errors import Refusal
+
+
+def load_routes() -> None:
+    """Else the first link that is built imports every view, inside a transaction that PostgreSQL gives 5 s."""
+    reverse("home")
 
 
 def stop_unless_keys_are_shared() -> None:

@@ -40,13 +40,13 @@ def test_the_manual_and_the_document_have_the_same_routes_and_every_code():
 
 
 def test_no_request_that_the_document_suggests_or_forbids_is_answered_off_the_document(start, bot):
+    schema = schemathesis.openapi.from_wsgi("/api/v1/openapi.json", get_wsgi_application())
     person = Person("everyone", "reviewer", "operator", "admin")
     run = start(solo(), call("budget", amount=5), by=bot)
     filed = bot.api("POST", "/requests", {"key": "k", "tool": "refund", "arguments": {}}).json()
     # Invented names would stop at 404, so most requests get real ones.
     real = {"runs": [str(run.pk)], "requests": [str(run.request.pk), filed["id"]], "agents": ["solo"]}
     real |= {"services": ["bot"]}
-    schema = schemathesis.openapi.from_wsgi("/api/v1/openapi.json", get_wsgi_application())
     schema.config.generation.update(with_security_parameters=False)
     for found in schema.get_all_operations():
         operation = found.ok()
