@@ -95,7 +95,7 @@ def test_new_steps_are_followed_only_from_the_bottom(visit, start, operator, rev
     waiting = page.locator(".step.call.waiting")
     reviewer.approve(run.request)
     run.advance()
-    expect(waiting.filter(has_text="Allocate $2")).to_be_in_viewport()
+    expect(waiting.filter(has_text="Allocate $2")).to_be_in_viewport(ratio=0.9)
 
     page.locator("#step-1").scroll_into_view_if_needed()
     reviewer.approve(run.request)
