@@ -1,7 +1,9 @@
 import os
+import tempfile
 import threading
 import uuid
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 
@@ -20,15 +22,23 @@ os.environ |= {
 }
 
 
-@pytest.fixture(scope="session")
-def server(tmp_path_factory):
-    server = Server(tmp_path_factory.mktemp("sayso"))
+SERVER = pytest.StashKey[Server]()
+
+
+def pytest_sessionstart(session):
+    """Sayso starts while the libraries are being imported, which takes as long."""
+    folder = tempfile.TemporaryDirectory(prefix="sayso-client-")
+    session.config.add_cleanup(folder.cleanup)
+    server = session.config.stash[SERVER] = Server(Path(folder.name))
     server.start()
-    try:
-        server.wait_until_up()
-        yield server
-    finally:
-        server.kill()
+    session.config.add_cleanup(server.kill)
+
+
+@pytest.fixture(scope="session")
+def server(pytestconfig):
+    server = pytestconfig.stash[SERVER]
+    server.wait_until_up()
+    return server
 
 
 @pytest.fixture(scope="session")

@@ -11,10 +11,8 @@ from decimal import Decimal
 
 from sayso_client import Sayso
 
-sayso = Sayso(
-    {url},
-    {token},
-)
+token = {token}
+sayso = Sayso({url}, token)
 
 
 @sayso.gate

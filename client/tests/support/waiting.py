@@ -5,10 +5,10 @@ from functools import partial
 
 
 def eventually(check, seconds=60):
-    deadline = time.monotonic() + seconds
+    deadline, pause = time.monotonic() + seconds, 0.01
     while not (found := check()):
         assert time.monotonic() < deadline, "It never happened."
-        time.sleep(0.03)
+        time.sleep(pause := min(pause * 1.5, 0.25))
     return found
 
 
