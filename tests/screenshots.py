@@ -28,14 +28,15 @@ def test_take_them(visit):
         run = sample(company, 0)
         company.finance2.approve(run.request, "Agreed at the planning meeting.")
         company.finance1.deny(company.email(), "Ask the owner of the account first")
-        company.finance1.edit(company.refund(), amount="25.00")
+        company.finance2.approve(company.refund())
         company.runs[-1].advance()
+        company.finance1.edit(company.budget(12_000), amount="9500")
 
         for name, person, path in [
             ("audit", company.auditor, "/audit"),
             ("inbox", company.finance1, run.request.get_absolute_url()),
             ("run", company.finance1, run.get_absolute_url()),
         ]:
-            page = visit(person, path, width=1360, height=860)
+            page = visit(person, path, width=1360, height=944)
             expect(page.locator("#connection")).to_have_text("Live")
             page.screenshot(path=FOLDER / f"{name}.png")

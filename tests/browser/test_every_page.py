@@ -110,7 +110,8 @@ def test_every_page_after_a_fortnight_of_work(sweep, site, chief):
             "destination_id": [hook.pk],
             "delivery_id": [hook.deliveries.first().pk],
         }
-        sweep(chief, [path for route in routes() if "%(secret)s" not in route for path in filled(route, values, chief)])
+        paths = [path for route in routes() if "%(secret)s" not in route for path in filled(route, values, chief)]
+        sweep(chief, [*paths, "/runs/cancel?all=on"])
 
 
 def filled(route, values, person):
