@@ -34,7 +34,7 @@ def _cluster(tmp_path_factory):
     with Cluster(tmp_path_factory.mktemp("cluster"), Path(__file__).with_name("payer.py"), PEOPLE, **env) as cluster:
         cluster.public_port, cluster.model.otherwise = public_port, reply
         cluster.serve = cluster.add_web("sayso", "serve", "--no-worker")
-        cluster.daphne = cluster.add_web("daphne", "hitl_project.asgi:application")
+        cluster.daphne = cluster.add_web("daphne", "hitl_project.asgi:application", "--application-close-timeout", 1)
         cluster.one_slot = cluster.add_worker("sayso", "worker", "--concurrency", 1)
         cluster.celery = cluster.add_worker("celery", "-A", "hitl_project", "worker", "--concurrency", 24)
         cluster.cookie = cluster.command("shell", "-v0", "-c", SIGN_IN).stdout.strip()

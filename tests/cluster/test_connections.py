@@ -68,6 +68,19 @@ def test_a_burst_of_requests_queues_for_a_bounded_pool(cluster, start):
         run.reaches("completed")
 
 
+def test_clients_that_give_up_on_a_slow_request_cost_the_pool_nothing(cluster, start):
+    web, said = cluster.daphne, len(cluster.daphne.log.read_text())
+    headers, body = {"Authorization": f"Bearer {cluster.tokens['person']}"}, '{"agent": "payer", "task": "Say 1"}'
+    with audit_head_locked(cluster):
+        with ExitStack() as impatient:
+            for _ in range(POOL):
+                client = impatient.enter_context(closing(HTTPConnection("127.0.0.1", web.port)))
+                client.request("POST", "/api/v1/runs", body, headers)
+            eventually(lambda: connections(cluster, web, "wait_event_type = 'Lock'") == POOL)
+        eventually(lambda: web.log.read_text()[said:].count("took too long to shut down") >= 2 * POOL)
+    start("Say 1").reaches("completed")  # which is asked of that process
+
+
 def test_a_worker_holds_no_connection_while_the_model_thinks(cluster, start, only):
     all_are_asking = threading.Barrier(POOL + 8, timeout=30)
     cluster.model.will(*[lambda request: f"I was number {all_are_asking.wait()}."] * all_are_asking.parties)
