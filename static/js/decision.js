@@ -24,7 +24,11 @@ export function offerReasons(form) {
     note.dispatchEvent(new Event("input", { bubbles: true }));
     note.focus();
   });
-  form.addEventListener("toggle", ({ target }) => target.id === "deny" && target.open && note.focus({ preventScroll: true }), true);
+  const onToggle = ({ target }) => {
+    // The event comes late: a quick typist has moved on to a reason by then.
+    if (target.id === "deny" && target.open && !form.querySelector(".reasons :focus")) note.focus({ preventScroll: true });
+  };
+  form.addEventListener("toggle", onToggle, true);
 }
 
 /** Leave alone the parts that have not changed, with their focus and selection, and say what has. */
