@@ -50,6 +50,8 @@ class Quorum:
 
     def capacity_of(self, user: User) -> Capacity | None:
         """The capacity in which `user` helps most: their own, unless standing in fills a seat that it does not."""
+        if not self._by_team and self.admits(own := Capacity(user)):
+            return own
         stand_ins = user.standing_in.current().select_related("away")
         admitted = [each for each in (Capacity(user), *(Capacity(user, one) for one in stand_ins)) if self.admits(each)]
         if len(admitted) < 2:

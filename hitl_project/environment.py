@@ -149,6 +149,9 @@ def database(url: str, folder: Path) -> dict[str, Any]:
     reconnecting = {"reconnect_timeout": 3, "reconnect_failed": methodcaller("check")}
     config["OPTIONS"] = {
         "connect_timeout": 5,
+        # Planning our short statements costs PostgreSQL as much as running them, so the repeated ones are prepared.
+        "server_side_binding": True,
+        "prepare_threshold": 2,
         **given,
         "options": f"{timeouts} {given.get('options', '')}".strip(),
         "pool": {"min_size": 1, "max_size": 16, "timeout": 20, "max_idle": 30, **reconnecting},
