@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, StringConstraints, ValidationError
+from pydantic import Field, StrictBool, StringConstraints, ValidationError
 
 from approvals import canonical
 from approvals.accounts.models import Team
+from approvals.api.base import Body
 from approvals.errors import Invalid
 from approvals.policy.conditions import ORDERINGS, as_number, as_time
 from approvals.policy.models import Effect, Rule
@@ -26,9 +27,7 @@ Seconds = Annotated[int, Field(strict=True, ge=1, le=YEAR)]
 Problems = Iterator[tuple[str, str]]
 
 
-class ConditionDraft(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class ConditionDraft(Body):
     field: Line = Field(description="`args.NAME`, dotted further down; `context.NAME`; `agent`; or `requester`.")
     op: Literal["eq", "ne", "gt", "gte", "lt", "lte", "in", "glob"]
     value: Any
@@ -56,9 +55,7 @@ class ConditionDraft(BaseModel):
         return f"Shorten it to {MAX_VALUE:,} characters." if len(canonical.dumps(value)) > MAX_VALUE else None
 
 
-class RuleDraft(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class RuleDraft(Body):
     name: Line
     tool: Line = Field(description="A tool's name, or a glob such as `refund_*`.")
     effect: Effect
