@@ -47,5 +47,8 @@ bench: $(UV)
 	UV_PROJECT_ENVIRONMENT=.venv-bench $(UV) sync --quiet --locked --group bench --python $(PYTHON)
 	.venv-bench/bin/python -m benchmarks $(if $(QUICK),--quick) $(ONLY)
 
+record-release: setup
+	$(BIN)/pytest -q tests/releases/record.py
+
 .tools/bin/uv:
 	$(PYTHON) -m venv .tools && .tools/bin/pip install --quiet uv || $(PYTHON) -m pip install --quiet --upgrade --target .tools uv
