@@ -73,6 +73,7 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
 ]
 MIDDLEWARE = [
+    "hitl_project.postgresql.middleware.ReleaseConnectionMiddleware",
     "hitl_project.probes.ProbeMiddleware",
     "hitl_project.address.PublicAddressMiddleware",
     "django.middleware.security.SecurityMiddleware",
