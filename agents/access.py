@@ -2,6 +2,8 @@
 
 import uuid
 
+from django.db.models import Exists, OuterRef
+
 from agents.models import Run, RunQuerySet
 from approvals.access import visible_requests
 from approvals.accounts.actor import Actor, Via
@@ -15,7 +17,7 @@ def visible_runs(user: User) -> RunQuerySet:
         return runs
     if user.is_service:
         return runs.filter(owner=user)
-    return runs.filter(pk__in=visible_requests(user).values("run_id"))
+    return runs.filter(Exists(visible_requests(user).filter(run_id=OuterRef("pk"))))
 
 
 def get_run(user: User | None, run_id: uuid.UUID | str) -> Run:

@@ -48,7 +48,8 @@ def present(request: Request, call: Prepared, demands: Sequence[Demand]) -> None
         request.routes.update(is_former=True)
     Route.objects.bulk_create(routes)
     if request.revision > 1 or not all(demand.allow_starter for demand in demands):
-        request.barred.set(filter(Quorum(request).bars, User.objects.filter(username__in=request.starters)))
+        starters = User.objects.filter(username__in=request.starters)
+        request.barred.set([user for user in starters if Quorum(request).bars(user)])
 
 
 def close(request: Request, status: Status, reason: str = "", outcome: Outcome | None = None) -> None:
