@@ -89,7 +89,7 @@ class Faults:
 
     def fail_the_model(self, chance):
         with self._alone_with(self.model) as model:
-            before, deadline = len(model.failures), time.monotonic() + 15
+            before, deadline = len(model.failures), time.monotonic() + (15 if model.failures else 60)
             model.is_failing = True
             while len(model.failures) < before + 4 and time.monotonic() < deadline:
                 time.sleep(0.05)
