@@ -10,6 +10,7 @@ import pytest
 from sayso_client import Sayso
 from support.proxy import Proxy
 from support.server import Person, Server
+from support.waiting import meanwhile
 
 # Before any library is imported: no trace leaves the machine, and no proxy stands before the tests' own servers.
 os.environ |= {
@@ -22,7 +23,7 @@ os.environ |= {
 }
 
 
-SERVER = pytest.StashKey[Server]()
+SERVER, SIGNING_IN = pytest.StashKey(), pytest.StashKey()
 
 
 def pytest_sessionstart(session):
@@ -32,18 +33,17 @@ def pytest_sessionstart(session):
     server = session.config.stash[SERVER] = Server(Path(folder.name))
     server.start()
     session.config.add_cleanup(server.kill)
+    session.config.stash[SIGNING_IN] = meanwhile(Person, server)
 
 
 @pytest.fixture(scope="session")
-def server(pytestconfig):
-    server = pytestconfig.stash[SERVER]
-    server.wait_until_up()
-    return server
+def server(pytestconfig, signed_in):
+    return pytestconfig.stash[SERVER]
 
 
 @pytest.fixture(scope="session")
-def signed_in(server):
-    return Person(server)
+def signed_in(pytestconfig):
+    return pytestconfig.stash[SIGNING_IN]()
 
 
 @pytest.fixture(scope="session")

@@ -49,6 +49,8 @@ class Server:
 
 class Person:
     def __init__(self, server):
+        server.wait_until_up()
+        self._rules = []
         headers = {"Authorization": f"Bearer {server.add_person()}", "Connection": "close"}
         self._api = httpx2.Client(base_url=f"{server.url}/api/v1", headers=headers, timeout=60)
         self._pages = httpx2.Client(base_url=server.url, headers={"Connection": "close"}, timeout=60)
@@ -95,10 +97,11 @@ class Person:
         return self.decide("edit", request, arguments=request["arguments"] | changes)
 
     def add_rule(self, effect, tool="refund", **more):
-        return self.api("POST", "/rules", {"name": f"{effect} {tool}", "tool": tool, "effect": effect, **more})
+        rule = {"name": f"{effect} {tool}", "tool": tool, "effect": effect, **more}
+        self._rules.append(self.api("POST", "/rules", rule))
 
     def clear(self):
         for request in self.pending():
             self.decide("mark_failed" if request["kind"] == "recovery" else "deny", request)
-        for rule in self.api("GET", "/rules")["items"]:
-            self.api("DELETE", f"/rules/{rule['id']}")
+        while self._rules:
+            self.api("DELETE", f"/rules/{self._rules.pop()['id']}")

@@ -23,4 +23,4 @@ def meanwhile(function, *args, **kwargs):
             future.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
-    return partial(future.result, 60)
+    return partial(future.result, 120)
