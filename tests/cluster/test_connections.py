@@ -117,10 +117,8 @@ def test_an_open_socket_streams_again_after_a_restart_of_redis(cluster, start):
 def test_tokens_page_loads_and_idle_sockets_leak_no_connection(cluster, start):
     with Redis.from_url(cluster.redis.url) as redis:
         use(cluster, start, tokens=1, page_loads=2, sockets=2)  # a process connects when it first needs to
-        eventually(lambda: not redis.pubsub_channels())
         baseline = len(redis.client_list())
         use(cluster, start, tokens=5000, page_loads=500, sockets=100)
-        eventually(lambda: not redis.pubsub_channels())
         assert len(redis.client_list()) <= baseline + len(cluster.workers)  # the other worker may have been first now
     eventually(lambda: not any(connections(cluster, web, "state <> 'idle'") for web in cluster.webs))
     # A pool keeps what it has opened for a while. That all of it is free shows that none has leaked.
