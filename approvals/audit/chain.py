@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from django.db import transaction
+from django.db import OperationalError, transaction
 from django.utils import timezone
 
 from approvals import canonical, live
@@ -36,6 +36,9 @@ def audited() -> Iterator[None]:
             yield
         finally:
             _locked_head.reset(token)
+        # After a database error that somebody caught, Django would roll back and raise nothing.
+        if transaction.get_rollback():
+            raise OperationalError("The transaction was lost before it could commit.")
 
 
 def record(action: Action, by: Actor, subject: str, /, **details: Any) -> Entry:

@@ -1,9 +1,11 @@
 from itertools import count
 
 import pytest
-from django.db import OperationalError
+from django.db import OperationalError, connection
 
+from agents.engine import runner
 from agents.llm.scripted import call
+from agents.models import Run
 from approvals.audit.models import Action, Entry
 from tests.support.faults import Saboteur
 from tests.support.ledger import solo
@@ -36,3 +38,22 @@ def test_a_failed_write_loses_no_result_of_a_call(start, reviewer, operator, eff
         if saboteur.left > 0:
             break
     assert write > 5
+
+
+@pytest.mark.postgresql
+@pytest.mark.parametrize("statement", ["notifications_destination"])
+def test_a_connection_that_dies_in_the_outbox_is_not_taken_for_a_commit(start, reviewer, effects, statement):
+    run, cut = start(solo(), call("budget", amount=5), "Done.", "Done."), []
+    reviewer.approve(run.request)
+
+    def die_once(execute, sql, params, many, context):
+        if statement in sql and not cut:
+            cut.append(sql)
+            sql, params = "SELECT pg_terminate_backend(pg_backend_pid())", None
+        return execute(sql, params, many, context)
+
+    with connection.execute_wrapper(die_once):
+        runner.advance(run.pk)
+    assert cut
+    runner.advance(run.pk)
+    assert (Run.objects.get(pk=run.pk).status, effects) == ("completed", [5])
