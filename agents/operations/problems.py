@@ -9,6 +9,7 @@ from agents.operations.services import Health
 from agents.operations.status import Overview
 from approvals.display.times import duration
 from approvals.models import Kind
+from approvals.policy.wording import counted
 
 SLOW_QUEUE = 60
 
@@ -41,10 +42,10 @@ def _of_others(status: Overview) -> Iterator[Problem]:
     if status.redis is Health.DOWN:
         yield Problem("Redis does not answer.", "Nothing is lost, but runs and pages are slower to move.", "bad")
     if count := status.requests[Kind.RECOVERY].size:
-        title = f"The outcome of {_counted(count, 'call')} is unknown."
+        title = f"The outcome of {counted(count, 'call')} is unknown."
         yield Problem(title, "An operator must say what happened.", link=reverse("inbox"))
     if count := status.waiting_on_model:
-        title = f"The model is not answering {_counted(count, 'run')}."
+        title = f"The model is not answering {counted(count, 'run')}."
         yield Problem(title, "Each tries again by itself, and its page has the error.", link=_runs("model"))
     paused = [agent.name for agent in status.agents if agent.pause]
     paused += [service.name for service in status.services if service.pause]
@@ -52,13 +53,9 @@ def _of_others(status: Overview) -> Iterator[Problem]:
         advice = "Nothing of theirs starts until an operator resumes them."
         yield Problem(f"Paused: {', '.join(paused)}.", advice, link=_runs("paused"))
     if count := status.failed_deliveries:
-        title = f"{_counted(count, 'notification')} could not be sent."
+        title = f"{counted(count, 'notification')} could not be sent."
         yield Problem(title, "An admin can retry from the delivery log.")
 
 
 def _runs(standing: str) -> str:
     return reverse("runs", query={"standing": standing})
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

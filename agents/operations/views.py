@@ -8,8 +8,8 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from agents.operations import access, status
 from agents.operations.problems import problems
 from approvals import actions
-from approvals.accounts.actor import Actor, Via
 from approvals.accounts.models import User
+from approvals.accounts.pages.responses import actor_of
 from approvals.actions.pausing import MAX_REASON, require_operator
 from approvals.errors import Invalid
 
@@ -23,7 +23,7 @@ def overview(request: HttpRequest) -> HttpResponse:
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def pause(request: HttpRequest, kind: str, name: str) -> HttpResponse:
-    require_operator(by := _actor(request))
+    require_operator(by := actor_of(request))
     what, reason = _target(request, kind, name), request.POST.get("reason", "")
     context = {"kind": kind, "name": str(what), "reason": reason, "limit": MAX_REASON}
     if request.method != "POST":
@@ -38,7 +38,7 @@ def pause(request: HttpRequest, kind: str, name: str) -> HttpResponse:
 
 @require_POST
 def resume(request: HttpRequest, kind: str, name: str) -> HttpResponse:
-    actions.resume(what := _target(request, kind, name), by=_actor(request))
+    actions.resume(what := _target(request, kind, name), by=actor_of(request))
     messages.success(request, f"{what} is resumed.")
     return redirect("status")
 
@@ -46,7 +46,3 @@ def resume(request: HttpRequest, kind: str, name: str) -> HttpResponse:
 def _target(request: HttpRequest, kind: str, name: str) -> str | User:
     user = cast(User, request.user)
     return access.get_agent(user, name) if kind == "agents" else access.get_service(user, name)
-
-
-def _actor(request: HttpRequest) -> Actor:
-    return Actor(cast(User, request.user), Via.BROWSER)
