@@ -22,7 +22,7 @@ from approvals.api.rate import RateLimited
 from approvals.api.requests import router as requests
 from approvals.api.rules import router as rules
 from approvals.errors import Invalid, NotFound, Refusal, TooLarge
-from hitl_project.errors import error, too_large
+from hitl_project.errors import RETRY_AFTER, error, too_large
 
 logger = logging.getLogger(__name__)
 
@@ -92,7 +92,7 @@ def unavailable(request: HttpRequest, problem: Any) -> HttpResponse:
     logger.warning("%s %s met a database that is not answering: %r", request.method, request.path, problem)
     detail = "The database is not answering. A change may or may not have been recorded: look, then try again."
     response = error(503, "unavailable", detail)
-    response["Retry-After"] = 2
+    response["Retry-After"] = RETRY_AFTER
     return response
 
 

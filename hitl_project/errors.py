@@ -1,14 +1,20 @@
+import sys
 from http import HTTPStatus
 from typing import Any
 
 from django.conf import settings
+from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
+from django.template.loader import render_to_string
 from django.utils.deprecation import MiddlewareMixin
+from django.views import defaults
 
 from approvals.errors import Refusal
 
 HEADINGS = {HTTPStatus.FORBIDDEN.value: "You may not do that", HTTPStatus.NOT_FOUND.value: "Not found"}
+RETRY_AFTER = 2
+"""Seconds, for a client that met a database that is not answering."""
 
 
 def error(status: int, code: str, detail: str, **more: Any) -> HttpResponse:
@@ -23,6 +29,14 @@ def too_large() -> str:
 def refusal_page(request: HttpRequest, refusal: Refusal) -> HttpResponse:
     context = {"heading": HEADINGS.get(refusal.status, "Nothing was changed"), "explanation": str(refusal)}
     return render(request, "error.html", context, status=refusal.status)
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    """Not a middleware: none is told of an error in another, and reading the session is a page's first query."""
+    if not isinstance(sys.exception(), OperationalError):
+        return defaults.server_error(request)
+    # Without the request, or the navigation would ask the database too.
+    return HttpResponse(render_to_string("503.html"), status=503, headers={"Retry-After": RETRY_AFTER})
 
 
 class RefusalMiddleware(MiddlewareMixin):
