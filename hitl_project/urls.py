@@ -2,6 +2,8 @@ from django.urls import include, path
 
 from hitl_project.home import getting_started, home
 
+handler500 = "hitl_project.errors.server_error"
+
 urlpatterns = [
     path("", home, name="home"),
     path("start", getting_started, name="getting_started"),

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.utils import timezone
 
 from approvals.models import Request
@@ -29,6 +29,8 @@ def _harmless() -> Iterator[None]:
         with transaction.atomic():
             yield
     except Exception:
+        if not connection.is_usable():  # then the caller has lost its transaction too, and must hear of it
+            raise
         logger.exception("A notification could not be put in the outbox.")
 
 

@@ -106,6 +106,21 @@ def test_an_api_call_that_loses_the_database_is_told_to_come_back(operator):
     assert (response.status_code, response.json()["code"], response["Retry-After"]) == (503, "unavailable", "2")
 
 
+@pytest.mark.parametrize(
+    ("fault", "status", "heading"),
+    [(OperationalError, 503, "The database is not answering"), (ValueError, 500, "Something went wrong")],
+)
+def test_a_page_tells_a_lost_database_from_a_fault_of_its_own(operator, fault, status, heading):
+    def fail(*query):
+        raise fault
+
+    operator.client.raise_request_exception = False
+    with connection.execute_wrapper(fail):
+        response = operator.client.get("/status")
+    assert (response.status_code, f"<h1>{heading}</h1>" in response.text) == (status, True)
+    assert operator.client.get("/status").status_code == 200
+
+
 def test_an_agent_is_paused_and_resumed_over_the_api(start, operator):
     run = start(solo(), "Done.", advance=False)
     paused = operator.api("POST", "/agents/solo/pause", {"reason": "The bank is down"}).json()
