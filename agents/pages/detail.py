@@ -103,14 +103,20 @@ class Detail:
         return str(interrupted.data["reason"]) if interrupted else CRASH
 
     @property
-    def arguments(self) -> dict[str, Any]:
-        return dict(json.loads(self.step.call.arguments))
+    def arguments(self) -> Any:
+        return wording.readable(json.loads(self.step.call.arguments), self.step.call)
 
     @property
-    def proposed_arguments(self) -> dict[str, Any]:
+    def proposed_arguments(self) -> Any:
         """Those that a person has changed, as the model gave them."""
-        proposed, now = json.loads(self.step.opening["arguments"] or "{}"), self.arguments
-        return {name: value for name, value in proposed.items() if now.get(name) != value}
+        call = self.step.call
+        proposed, now = json.loads(self.step.opening["arguments"] or "{}"), json.loads(call.arguments)
+        return wording.readable({name: value for name, value in proposed.items() if now.get(name) != value}, call)
+
+    @property
+    def result(self) -> Any:
+        call = self.step.call
+        return wording.readable(call.end.data.get("result"), call) if call.end else None
 
     @property
     def requests(self) -> list[Asked]:

@@ -3,6 +3,7 @@
 import json
 import re
 from datetime import timedelta
+from typing import Any
 
 from agents.engine.calls import Call
 from agents.engine.events import Type
@@ -11,6 +12,7 @@ from agents.pages.steps import Kind, Step
 from agents.patterns.context import Note
 from agents.patterns.planning import RESPOND
 from agents.patterns.supervisor import TRANSFER
+from approvals.display.amounts import with_amounts
 from approvals.display.times import duration
 from approvals.display.values import plain
 from approvals.models import Choice, Status
@@ -84,11 +86,20 @@ def timing_of(step: Step, worked: timedelta, waited: timedelta) -> str:
 
 def summary_of(call: Call) -> str:
     """From the arguments as they stand. A request's summary is out of date once they are edited."""
-    asked = [entry.data for entry in call.of_type(Type.REQUEST_OPENED) if entry.data["request"] == call.approval_id]
-    if asked and not call.edit:
-        return str(asked[0]["summary"])
-    arguments = json.loads(call.arguments).items()
+    if (summary := _asked_as(call)) and not call.edit:
+        return summary
+    arguments = readable(json.loads(call.arguments), call).items()
     return ", ".join(f"{name}: {plain(value)}" for name, value in arguments if value is not None)
+
+
+def readable(value: Any, call: Call) -> Any:
+    """With amounts as numbers, so that they are shown with separators."""
+    return with_amounts(value, _asked_as(call))
+
+
+def _asked_as(call: Call) -> str:
+    asked = (entry.data for entry in call.of_type(Type.REQUEST_OPENED))
+    return next((str(each["summary"]) for each in asked if each["request"] == call.approval_id), "")
 
 
 def verdict_on(call: Call) -> str:

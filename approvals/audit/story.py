@@ -5,10 +5,10 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from approvals.audit.amounts import with_amounts
 from approvals.audit.models import Action, Entry
 from approvals.audit.positions import START, Fault, Position
 from approvals.audit.verification import fault_in
+from approvals.display.amounts import with_amounts
 from approvals.display.values import label
 
 MAX_RELATED = 100

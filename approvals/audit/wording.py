@@ -9,9 +9,9 @@ from django.utils.html import conditional_escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from approvals import canonical
-from approvals.audit.amounts import is_amount, is_number, with_amounts
+from approvals.display.amounts import is_amount, is_number, with_amounts
 from approvals.display.markup import visible
-from approvals.display.values import grouped, plain
+from approvals.display.values import plain
 from approvals.text import clipped
 
 MAX_CHANGES = 3
@@ -42,7 +42,7 @@ def in_brief(text: str) -> str:
         pairs = canonical.loads(text).items()
     except (canonical.Unreadable, AttributeError):
         return text
-    return " · ".join(f"{key}: {_plain(with_amounts(value, '', key))}" for key, value in pairs)
+    return " · ".join(f"{key}: {plain(with_amounts(value, '', key))}" for key, value in pairs)
 
 
 def changes(edit: dict[str, Any]) -> SafeString:
@@ -73,8 +73,4 @@ def _change(field: str, old: Any, new: Any, summary: str) -> SafeString:
 def _value(value: Any) -> str:
     if value is _ABSENT:
         return "nothing"
-    return f"“{value}”" if isinstance(value, str) and not is_number(value) else _plain(value)
-
-
-def _plain(value: Any) -> str:
-    return grouped(value) if isinstance(value, Decimal) else plain(value)
+    return f"“{value}”" if isinstance(value, str) and not is_number(value) else plain(value)

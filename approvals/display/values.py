@@ -34,13 +34,15 @@ def plain(value: Any) -> str:
     """On one line, for a sentence."""
     if isinstance(value, str):
         return value
-    if isinstance(value, int | float) and not isinstance(value, bool):
+    if _is_number(value):
         return grouped(value)
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
 def in_words(value: Any) -> str:
-    """For what JSON spells as a keyword or as empty brackets. Anything else is as `plain` has it."""
+    """`plain`, with words for JSON's keywords and empty brackets, and quotes round text that needs them."""
+    if _needs_quotes(value):
+        return json.dumps(value, ensure_ascii=False)
     return _WORDS.get(json.dumps(value, default=str)) or plain(value)
 
 
@@ -51,11 +53,11 @@ def formatted(value: Any) -> SafeString:
         return format_html('<dl class="value">{}</dl>', format_html_join("", "<dt>{}</dt><dd>{}</dd>", rows))
     if isinstance(value, list) and value:
         return _table(value) if _is_table(value) else _items(value)
-    if isinstance(value, str) and value.strip():
+    if _needs_quotes(value):
+        return format_html('<code class="literal">{}</code>', visible(in_words(value)))
+    if isinstance(value, str) and value:
         length = format_html('<small class="length">{} characters</small>', f"{len(value):,}")
         return format_html('<span class="text">{}</span>{}', visible(value), length if len(value) > LONG else "")
-    if isinstance(value, str) and value:
-        return format_html('<code class="literal">{}</code>', visible(json.dumps(value, ensure_ascii=False)))
     if _is_number(value):
         return format_html('<span class="number">{}</span>', grouped(value))
     return format_html('<i class="keyword">{}</i>', visible(in_words(value)))
@@ -98,6 +100,14 @@ def _is_short(value: Any) -> bool:
     if isinstance(value, dict | list):
         return False
     return len(text := str(value)) <= SHORT and text.isprintable() and not has_hidden(text)
+
+
+def _needs_quotes(value: Any) -> bool:
+    """Text that would pass for a keyword, or for the same text without the space at its ends."""
+    if not isinstance(value, str):
+        return False
+    is_prose = len(value) > LONG or "\n" in value.strip()
+    return value in _WORDS.values() or value.isspace() or (value != value.strip() and not is_prose)
 
 
 def _is_number(value: Any) -> bool:

@@ -1,6 +1,8 @@
+from decimal import Decimal
+
 import pytest
 
-from agents import PlanExecute, ProgramAgent, tool
+from agents import Agent, PlanExecute, ProgramAgent, tool
 from agents.engine import ending, events
 from agents.engine.events import Address, Entry
 from agents.llm.interface import ModelError, ModelUnavailable, ProposedCall
@@ -59,10 +61,24 @@ def test_the_answer_stands_beside_what_really_happened(start, operator, reviewer
 def test_an_edited_call_shows_what_ran_and_what_was_proposed(start, operator, reviewer, read):
     run = start(solo(), call("budget", amount=150_000), "Done.")
     reviewer.edit(run.request, amount=120_000)
-    text = read(operator, f"/runs/{run.advance().pk}?step=1.2").replace(",000", "000")
-    assert "Edited by reviewer, approved by reviewer · amount: 120000" in text
-    assert "Before reviewer edited it amount 150000" in text
+    text = read(operator, f"/runs/{run.advance().pk}?step=1.2")
+    assert "Edited by reviewer, approved by reviewer · amount: 120,000" in text
+    assert "Input amount 120,000" in text
+    assert "Before reviewer edited it amount 150,000" in text
     assert "Output allocated 120000" in text
+
+
+def test_amounts_have_separators_and_order_numbers_do_not(start, operator, read):
+    @tool(approval=False)
+    def refund(order: str, amount: Decimal) -> dict[str, Decimal]:
+        """Refund an order."""
+        return {"balance_left": 500_000 - amount}
+
+    run = start(Agent("shop", tools=[refund]), call("refund", order="100234", amount=150_000), "Done.")
+    text = read(operator, f"/runs/{run.pk}?step=1.2")
+    assert "amount: 150,000, order: 100234" in text
+    assert "Input amount 150,000 order 100234" in text
+    assert "Output balance_left 350,000" in text
 
 
 def test_a_replan_shows_what_it_added_and_dropped(start, operator):
