@@ -42,7 +42,7 @@ def test_the_examples_use_only_the_public_api():
 def test_the_demo_model_stands_in_only_while_no_model_is_configured(tmp_path, settings, uses_demo):
     script = "import agents.examples, agents.registry as r; print(list(r.registered), r.notices())"
     printed = python("-c", script, cwd=tmp_path, **settings).stdout
-    assert "'project_manager'" in printed
+    assert printed.startswith("['project_manager', "), "the form that starts a run preselects the first"
     assert ("demo model" in printed and "OPENAI_API_KEY" in printed) == uses_demo
 
 
