@@ -33,5 +33,6 @@ def headline(tool: str, arguments: Mapping[str, object]) -> str:
     """For a call whose tool has no summary of its own."""
     title = tool.replace("_", " ").strip().capitalize()
     simple = {name: value for name, value in arguments.items() if isinstance(value, str | int | float | Decimal | date)}
+    simple |= {name: "yes" if value else "no" for name, value in simple.items() if isinstance(value, bool)}
     listed = ", ".join(f"{name} {value}" for name, value in simple.items() if value != "")
     return clipped(f"{title}: {listed}" if listed else title, MAX_HEADLINE)

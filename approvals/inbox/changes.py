@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from approvals.display.values import label
 from approvals.inbox.fields import ABSENT
 from approvals.inbox.shapes import Shape
 
@@ -35,15 +34,16 @@ class Change:
 
 def changes(old: str, new: str, shape: Shape) -> list[Change]:
     """`old` and `new` are JSON texts."""
-    return list(_between(shape.readable(json.loads(old)), shape.readable(json.loads(new)), ()))
+    return list(_between(json.loads(old), json.loads(new), shape, ()))
 
 
-def _between(old: Any, new: Any, path: tuple[str, ...]) -> Iterator[Change]:
+def _between(old: Any, new: Any, shape: Shape, path: tuple[str, ...]) -> Iterator[Change]:
     if isinstance(old, dict) and isinstance(new, dict):
-        for key in old | new:
-            yield from _between(old.get(key, ABSENT), new.get(key, ABSENT), (*path, label(key)))
+        for key, name in shape.names_of(either := old | new).items():
+            inner = shape.child(key, either[key])
+            yield from _between(old.get(key, ABSENT), new.get(key, ABSENT), inner, (*path, name))
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-        for number, (before, after) in enumerate(zip(old, new, strict=True), start=1):
-            yield from _between(before, after, (*path, f"Item {number}"))
+        for index, (before, after) in enumerate(zip(old, new, strict=True)):
+            yield from _between(before, after, shape.child(index, after), (*path, f"Item {index + 1}"))
     elif repr(old) != repr(new):  # True equals 1, and 5 equals 5.00
-        yield Change(path, old, new)
+        yield Change(path, shape.readable(old), shape.readable(new))

@@ -31,7 +31,8 @@ class Detail:
         """A sole object, such as an email, is shown as its own fields."""
         values: dict[str, Any] = self.shape.labelled(self.request.values)
         sole = next(iter(values.values())) if len(values) == 1 else None
-        takes_no_other = len(self.shape.schema.get("properties", {})) == 1  # or its name would say which it is
+        # Otherwise its name is needed, to say which argument it is.
+        takes_no_other = self.shape.schema.get("properties", {}).keys() == self.request.values.keys()
         return list((sole if takes_no_other and sole and isinstance(sole, dict) else values).items())
 
     @property

@@ -12,8 +12,8 @@ from approvals import canonical, sources
 from approvals.display.values import indented
 from approvals.errors import Invalid
 from approvals.inbox.changes import Change, changes
-from approvals.inbox.fields import Group, read_json
-from approvals.inbox.reading import Unreadable
+from approvals.inbox.fields import Group
+from approvals.inbox.reading import Unreadable, read_json
 from approvals.inbox.shapes import Shape
 from approvals.models import Request
 from approvals.sources import Prepared

@@ -7,9 +7,9 @@ from decimal import Decimal
 from typing import Any
 
 from approvals import canonical
-from approvals.display.values import grouped, in_words, indented, label, plain
+from approvals.display.values import grouped, in_words, indented, plain
 from approvals.inbox import reading
-from approvals.inbox.reading import Unreadable
+from approvals.inbox.reading import Unreadable, read_json, with_newlines
 from approvals.inbox.shapes import Shape, Type
 
 ABSENT: Any = object()
@@ -26,7 +26,7 @@ class Field:
 
     def __init__(self, shape: Shape, value: Any, was: Any, name: str, key: str | int) -> None:
         self.shape, self.value, self.was, self.name, self.key = shape, value, was, name, key
-        self.label = f"Item {key + 1}" if isinstance(key, int) else label(key)
+        self.label = f"Item {key + 1}" if isinstance(key, int) else key
         self.is_new = was is ABSENT
         self.children: list[Field] = []
         self.error = ""
@@ -69,6 +69,9 @@ class Group(Field):
             field_for(shape.child(each, value[each]), value[each], before.get(each, ABSENT), f"{name}-{index}", each)
             for index, each in enumerate(keys)
         ]
+        if not self.is_list:
+            for child, label in zip(self.children, shape.names_of(value).values(), strict=True):
+                child.label = label
 
     def read(self, data: Mapping[str, Any]) -> Any:
         """Also adds or removes the item whose button was pressed."""
@@ -160,18 +163,6 @@ def field_for(shape: Shape, value: Any, was: Any, name: str, key: str | int) -> 
     if is_container and len(value) <= MAX_ITEMS and value != {}:
         return Group(shape, value, was, name, key)
     return (Select if shape.type in (Type.CHOICE, Type.BOOLEAN) else Input)(shape, value, was, name, key)
-
-
-def read_json(text: str) -> Any:
-    try:
-        return canonical.loads(text)
-    except canonical.Unreadable as problem:
-        raise Unreadable(f"This is not valid JSON: {problem}.") from None
-
-
-def with_newlines(text: str) -> str:
-    """A browser sends every line ending as CRLF."""
-    return re.sub(r"\r\n?", "\n", text)
 
 
 def _as_sent(text: str) -> str:

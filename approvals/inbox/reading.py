@@ -1,4 +1,4 @@
-"""Numbers and dates as people type them. What could mean two things is asked about, never guessed."""
+"""Numbers, dates and JSON as people type them. What could mean two things is asked about, never guessed."""
 
 import re
 import unicodedata
@@ -6,7 +6,9 @@ from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
 from time import strptime
+from typing import Any
 
+from approvals import canonical
 from approvals.display.values import grouped
 
 MAX_DIGITS = 100
@@ -20,7 +22,7 @@ _DOTS = (re.compile(r"[1-9]\d{0,2}(\.\d{3})+(,\d+)?"), ".", ",")
 _SPACES = (re.compile(r"[1-9]\d{0,2}( \d{3})+([.,]\d+)?"), " ", ",")
 _DECIMAL_COMMA = (re.compile(r"\d+,\d\d?|0,\d+"), " ", ",")
 _DATES = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y")
-_CLOCK = re.compile(r"(.+?)(?:T|,? (?:at )?)(\d\d?)(:\d\d[\d:.]*) ?(am|pm)? ?(Z|UTC|[+-]\d\d:?\d\d)?", re.I)
+_CLOCK = re.compile(r"(.+?)(?:T|,? (?:at )?)(\d\d?)(:\d\d(?::[\d.]+)?) ?(am|pm)? ?(Z|UTC|[+-]\d\d:?\d\d)?", re.I)
 
 
 class Unreadable(ValueError):
@@ -40,7 +42,8 @@ def number(text: str, meant: str = "") -> Decimal:
     for pattern, separator, mark in (_COMMAS, _DOTS, _SPACES, _DECIMAL_COMMA):
         if pattern.fullmatch(digits):
             forms.append(digits.replace(separator, "").replace(mark, "."))
-    if not forms or len(sign) > 1 or len(digits) > MAX_DIGITS:
+    has_power = any(unicodedata.category(each) == "No" for each in text)  # normalising turns 10⁶ into 106
+    if not forms or has_power or len(sign) > 1 or len(digits) > MAX_DIGITS:
         raise Unreadable("Enter a number, such as 150,000 or 99.95.")
     read = Decimal(_one_of({sign + form: _in_words(sign + form) for form in forms}, text, meant))
     # By way of text, since multiplying would round to the context's precision.
@@ -59,12 +62,23 @@ def day(text: str, meant: str = "") -> date:
 
 
 def moment(text: str, meant: str = "") -> datetime:
-    with suppress(ValueError):
-        return datetime.fromisoformat(text.strip())
+    """Not by `datetime.fromisoformat`, which takes 14.30 for a moment after 14:00, and a lone zone for a time."""
     parts = _CLOCK.fullmatch(" ".join(text.split()))
     if not parts or not (clock := _clock(*(part.upper() for part in parts.groups("")[1:]))):
         raise Unreadable("Enter a date and a time, such as 25 March 2030 14:30 +01:00.")
     return datetime.combine(day(parts[1], meant), clock)
+
+
+def read_json(text: str) -> Any:
+    try:
+        return canonical.loads(text)
+    except canonical.Unreadable as problem:
+        raise Unreadable(f"This is not valid JSON: {problem}.") from None
+
+
+def with_newlines(text: str) -> str:
+    """A browser sends every line ending as CRLF."""
+    return re.sub(r"\r\n?", "\n", text)
 
 
 def _clock(hours: str, rest: str, half: str, zone: str) -> time | None:

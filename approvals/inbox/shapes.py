@@ -70,6 +70,13 @@ class Shape:
         """In the order in which the tool declares them. Stored arguments are sorted."""
         return list(dict.fromkeys([*(key for key in self.schema.get("properties", {}) if key in value), *value]))
 
+    def names_of(self, value: dict[str, Any]) -> dict[str, str]:
+        """What each key is called. Names that the tool declares are written as words. Any other key is data."""
+        declared = self.schema.get("properties", {})
+        names = {key: label(key) if key in declared else key for key in [*declared, *value]}
+        are_distinct = len(set(names.values())) == len(names)  # or one could pass for another
+        return {key: names[key] if are_distinct else key for key in self.keys_of(value)}
+
     def blank(self, depth: int = 0) -> Any:
         """What a new item of a list starts as."""
         if "default" in self.schema or self.nullable or depth > MAX_DEPTH:
@@ -85,16 +92,12 @@ class Shape:
         return "" if self.type == Type.STRING else None
 
     def labelled(self, value: Any) -> Any:
-        """`readable`, with the names that the tool declares written as words. Any other key is data, and stays."""
+        """`readable`, with each key as `names_of` has it."""
         if isinstance(value, list):
             return [self.child(index, item).labelled(item) for index, item in enumerate(value)]
         if not isinstance(value, dict):
             return self.readable(value)
-        declared = self.schema.get("properties", {})
-        names = {key: label(key) if key in declared else key for key in self.keys_of(value)}
-        if len(set(names.values())) < len(names):  # or one value would hide another
-            names = {key: key for key in names}
-        return {name: self.child(key, value[key]).labelled(value[key]) for key, name in names.items()}
+        return {name: self.child(key, value[key]).labelled(value[key]) for key, name in self.names_of(value).items()}
 
     def readable(self, value: Any) -> Any:
         """The value for showing: in the tool's order, with decimals, which are stored as text, as numbers."""

@@ -7,7 +7,7 @@ from approvals.accounts.actor import Actor, Via
 from approvals.accounts.models import User
 from approvals.errors import Conflict, Invalid, StaleDigest
 from approvals.inbox.editor import Editor, Mode
-from approvals.inbox.fields import with_newlines
+from approvals.inbox.reading import with_newlines
 from approvals.models import Choice, Kind, Request, Status
 
 

@@ -27,7 +27,7 @@ def test_a_number_is_read_exactly(typed, meaning):
 
 
 @pytest.mark.parametrize(
-    "typed", ["", "$", "NaN", "1e999", "1,5000", "15,00,0", "--5", "150m", "k", "1_000", "9" * 101]
+    "typed", ["", "$", "NaN", "1e999", "1,5000", "15,00,0", "--5", "150m", "k", "1_000", "10⁶", "9" * 101]
 )
 def test_anything_else_is_refused(typed):
     with pytest.raises(Unreadable, match="Enter a number"):
@@ -48,6 +48,13 @@ def test_a_time_follows_any_such_date(typed):
 def test_a_time_that_does_not_exist_or_has_an_unknown_zone_is_refused(typed):
     with pytest.raises(Unreadable, match="Enter a date and a time"):
         moment(typed)
+
+
+@pytest.mark.parametrize("typed", ["2030-03-25 14.30", "2030-03-25 14:30.15", "2030-03-25+01:00", "2030-03-25"])
+def test_a_time_is_never_made_up_from_something_else(typed):
+    with pytest.raises(Unreadable, match="Enter a date and a time"):
+        moment(typed)
+    assert moment("2030-03-25T14:30:15.250000-05:00").isoformat() == "2030-03-25T14:30:15.250000-05:00"
 
 
 @pytest.mark.parametrize(

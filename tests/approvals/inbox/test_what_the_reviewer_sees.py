@@ -26,7 +26,13 @@ def test_short_lists_take_one_line_and_nothing_can_pass_for_a_keyword():
     assert formatted(["a long line " * 5, "short"]).startswith('<ol class="value">')
     for value, word in ((None, "No value"), (False, "No"), ([], "Empty list"), ("", "Empty")):
         assert formatted(value) == f'<i class="keyword"><bdi>{word}</bdi></i>'
-        assert "keyword" not in formatted(word)
+        assert formatted(word) == f'<code class="literal"><bdi>&quot;{word}&quot;</bdi></code>'
+
+
+def test_space_at_the_ends_of_a_line_is_shown_in_quotes():
+    assert "&quot;A-1 &quot;" in formatted("A-1 ")
+    assert "&quot;A-1\\n&quot;" in formatted("A-1\n")
+    assert "&quot;" not in formatted("A-1") + formatted("Dear Ann,\nYours\n")
 
 
 def test_only_records_with_the_same_names_share_a_table():
@@ -41,6 +47,8 @@ def test_names_that_would_read_alike_are_shown_as_written(start, reviewer):
 
     request = start(solo(move), call("move", to="here", to_="there", tags={"my_key": "x"})).request
     assert "to here to_ there tags my_key x" in RequestPage(reviewer, request).text
+    page = RequestPage(reviewer, request, "?edit=fields").fill("to_", "away").fill("my_key", "y")
+    assert "to_ there away tags › my_key x y" in page.press("Review changes").text  # noqa: RUF001
 
 
 def test_a_long_value_is_shown_whole_with_its_length_and_no_warning(start, reviewer):

@@ -77,6 +77,16 @@ def test_the_agents_words_are_labelled_and_never_the_headline(agent, reviewer):
     assert (agent.read(request)["summary"], agent.read(request)["preview"]) == ("Refund: amount 4", None)
 
 
+def test_a_headline_says_yes_and_no(agent):
+    request = agent.request(arguments={"amount": 1, "notify": True, "urgent": False})
+    assert request.summary == "Refund: amount 1, notify yes, urgent no"
+
+
+def test_an_argument_that_the_schema_does_not_declare_keeps_its_name(agent, reviewer):
+    request = agent.request(arguments={"to_delete": {"id": 7}}, schema={"properties": {"to_keep": {}}})
+    assert "<dt><bdi>to_delete</bdi></dt>" in reviewer.client.get(request.get_absolute_url()).text
+
+
 @pytest.mark.parametrize(
     "change", [{"amount": "4"}, {"amount": 0}, {"more": 1}, {"memo": "b"}, {"memo": "a" * 99 + "b"}]
 )
