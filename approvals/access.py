@@ -17,6 +17,9 @@ def routed_to(user: User, *, or_formerly: bool = False) -> Q:
     if not user.is_reviewer:
         return routed
     away = StandIn.objects.current().filter(deputy=user, away__is_active=True, away__is_reviewer=True)
+    if not or_formerly:  # a stand-in for a barred starter may see it, as the starter may, and cannot decide it
+        barred = Request.objects.filter(pk=OuterRef(OuterRef(OuterRef("request"))), barred=OuterRef("away"))
+        away = away.filter(~Exists(barred))
     teams = Team.objects.filter(Q(members=user) | Q(members__in=away.values("away"))).values("name")
     routes = Route.objects.filter(Q(team="") | Q(team__in=teams), request=OuterRef("pk"), since__lte=timezone.now())
     return routed | Q(Exists(routes if or_formerly else routes.filter(is_former=False)))

@@ -1,12 +1,15 @@
 import re
+from datetime import timedelta
 
 import pytest
 from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
 
 from agents import ask_human
 from agents.llm.scripted import call
+from approvals.accounts.models import StandIn
 from approvals.inbox import lists
 from tests.support.ledger import solo
 from tests.support.pages import words
@@ -49,6 +52,19 @@ def test_an_edit_can_take_a_request_out_of_its_starters_list(rule, start, starte
     assert listed(starter) == ["$1"]
     reviewer.edit(request, amount=500)
     assert (listed(starter), listed(starter, tab="open")) == ([], ["$500"])
+
+
+def test_a_stand_in_is_not_asked_for_what_the_person_away_is_barred_from(rule, start, starter, finance1, legal1):
+    starter.user.teams.set(finance1.user.teams.all())
+    now = timezone.now()
+    StandIn.objects.create(away=starter.user, deputy=legal1.user, starts_at=now, ends_at=now + timedelta(days=1))
+    rule("review", team="finance")
+    rule("review", when("args.amount", "eq", 2), team="finance", allow_starter=False)
+    start(solo(), budgets(1, 2), by=starter)
+    assert (listed(legal1), listed(legal1, tab="open")) == (["$1"], ["$1", "$2"])
+
+    StandIn.objects.create(away=finance1.user, deputy=legal1.user, starts_at=now, ends_at=now + timedelta(days=1))
+    assert listed(legal1) == ["$1", "$2"]
 
 
 def test_search_filter_and_pages_narrow_the_list(start, reviewer, monkeypatch):
