@@ -1,9 +1,11 @@
 """One cluster for all of these tests, in which each way of starting a process has a member."""
 
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 import pytest
+from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from tests.support.cluster import Cluster
@@ -112,5 +114,10 @@ class Run:
     def socket(self, web):
         headers = {"Authorization": f"Bearer {self.cluster.tokens['person']}"}
         address = f"ws://127.0.0.1:{web.port}/ws/runs/{self.id}"
-        with connect(address, additional_headers=headers, proxy=None, max_queue=None, open_timeout=60) as socket:
+        opening = partial(connect, address, additional_headers=headers, proxy=None, max_queue=None, open_timeout=60)
+        with ExitStack() as stack:
+            try:
+                socket = stack.enter_context(opening())
+            except InvalidStatus:  # a process's first handshake after a restart of Redis can fail, so pages retry
+                socket = stack.enter_context(opening())
             yield socket

@@ -48,9 +48,9 @@ def text_until_the_end(socket):
 
 def use(cluster, start, tokens, page_loads, sockets):
     run = start().reaches("waiting")
-    cluster.model.will("word " * tokens)
     with ExitStack() as stack, ThreadPoolExecutor(10) as pool:
         viewers = list(pool.map(lambda web: stack.enter_context(run.socket(web)), cluster.webs * (sockets // 2)))
+        cluster.model.will("word " * tokens)
         run.decide("approve")
         for viewer in viewers:
             text_until_the_end(viewer)
