@@ -33,7 +33,7 @@ class Standing:
     needs_operator: bool = False
     """To resume it, or to start a worker."""
     approvals: int = 0
-    """That the request has so far."""
+    """That `request` has so far."""
     expires_at: datetime | None = None
     tries_again_at: datetime | None = None
     pause: Pause | None = None
@@ -58,13 +58,14 @@ def standings(runs: Sequence[Run], viewer: User) -> list[Standing]:
 
 def _awaited(ids: list[UUID], viewer: User) -> dict[UUID | None, Standing]:
     standing_approvals = Count("decisions", filter=Q(decisions__counts=True, decisions__revision=F("revision")))
-    pending = Request.objects.pending().filter(run_id__in=ids).annotate(approvals=standing_approvals)
+    pending = Request.objects.pending().filter(run_id__in=ids)
     newest_first = pending.only("run_id", "kind", "summary", "tool", "demanded", "expires_at").order_by("-number")
-    visible = set(visible_requests(viewer).pending().filter(run_id__in=ids).values_list("pk", flat=True))
+    visible = visible_requests(viewer).pending().filter(run_id__in=ids).annotate(given=standing_approvals)
+    approvals = dict(visible.values_list("pk", "given"))
     # The last one wins: of each run, the oldest that the viewer may open, or else the oldest.
     return {
-        each.run_id: _awaiting(each, each.approvals, linked=each.pk in visible)  # type: ignore[attr-defined]
-        for each in sorted(newest_first, key=lambda each: each.pk in visible)
+        each.run_id: _awaiting(each, approvals.get(each.pk, 0), linked=each.pk in approvals)
+        for each in sorted(newest_first, key=lambda each: each.pk in approvals)
     }
 
 

@@ -14,8 +14,8 @@ from agents.pages.cancelling import CancelForm, Selection
 from agents.pages.forms import FollowUpForm, StartForm
 from agents.pages.listing import Filters, Listing
 from agents.pages.run_page import RunPage
-from approvals.accounts.actor import Actor, Via
 from approvals.accounts.models import User
+from approvals.accounts.pages.responses import actor_of
 from approvals.errors import Conflict, Invalid
 
 
@@ -25,7 +25,7 @@ from approvals.errors import Conflict, Invalid
 def runs(request: HttpRequest) -> HttpResponse:
     if request.method != "POST":
         form = StartForm.offering(request.GET.get("start", ""), request.GET.get("sample", ""))
-    elif started := (form := StartForm(request.POST)).start(_actor(request)):
+    elif started := (form := StartForm(request.POST)).start(actor_of(request)):
         return redirect(started)
     template = "runs/list_rows.html" if request.headers.get("HX-Request") else "runs/list.html"
     context = {"form": form, "listing": Listing(request.GET, _viewer(request))}
@@ -38,7 +38,7 @@ def run(request: HttpRequest, run_id: uuid.UUID) -> HttpResponse:
     """A POST is a follow-up message."""
     shown = access.get_run(_viewer(request), run_id)
     form = FollowUpForm(request.POST if request.method == "POST" else None)
-    if form.is_bound and (started := form.start(shown, _actor(request))):
+    if form.is_bound and (started := form.start(shown, actor_of(request))):
         return redirect(started)
     context = {"page": _page(request, shown), "run": shown, "form": form}
     return render(request, "runs/run.html", context, status=422 if form.errors else 200)
@@ -59,7 +59,7 @@ def run_update(request: HttpRequest, run_id: uuid.UUID) -> HttpResponse:
 @require_POST
 def cancel(request: HttpRequest, run_id: uuid.UUID) -> HttpResponse:
     try:
-        actions.cancel_run(run_id, by=_actor(request))
+        actions.cancel_run(run_id, by=actor_of(request))
     except Conflict as refusal:
         messages.error(request, str(refusal))
     return redirect("run", run_id)
@@ -69,13 +69,13 @@ def cancel(request: HttpRequest, run_id: uuid.UUID) -> HttpResponse:
 @never_cache
 def cancel_many(request: HttpRequest) -> HttpResponse:
     """A GET asks. Each POST cancels a batch of the runs that were asked about, and offers the rest."""
-    access.require_starter(_actor(request), "cancel runs")
+    access.require_starter(actor_of(request), "cancel runs")
     back = Filters(request.GET).url
     if request.method != "POST":
         selection = Selection.of(request.GET, _viewer(request))
         context = {"selection": selection, "form": CancelForm(initial={"runs": selection.numbers}), "back": back}
         return render(request, "runs/cancel.html", context)
-    progress = CancelForm(request.POST).cancel_some(_actor(request))
+    progress = CancelForm(request.POST).cancel_some(actor_of(request))
     if progress.runs:
         context = {"progress": progress, "form": CancelForm(initial=asdict(progress)), "back": back}
         return render(request, "runs/cancelling.html", context)
@@ -86,7 +86,7 @@ def cancel_many(request: HttpRequest) -> HttpResponse:
 @require_POST
 def retry(request: HttpRequest, run_id: uuid.UUID) -> HttpResponse:
     try:
-        return redirect(actions.retry_run(run_id, by=_actor(request)))
+        return redirect(actions.retry_run(run_id, by=actor_of(request)))
     except Conflict as refusal:
         # A double click, or a colleague who was quicker: either way, that retry is the one to watch.
         if earlier := Run.objects.filter(retry_of=run_id).first():
@@ -102,7 +102,3 @@ def _page(request: HttpRequest, run: Run) -> RunPage:
 def _viewer(request: HttpRequest) -> User:
     assert isinstance(request.user, User)
     return request.user
-
-
-def _actor(request: HttpRequest) -> Actor:
-    return Actor(_viewer(request), Via.BROWSER)

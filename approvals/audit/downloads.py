@@ -2,7 +2,6 @@
 
 import uuid
 from collections.abc import AsyncIterator, Iterator
-from typing import cast
 
 from asgiref.sync import sync_to_async
 from django.http import HttpRequest, StreamingHttpResponse
@@ -10,8 +9,7 @@ from django.utils import timezone
 from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
-from approvals.accounts.actor import Actor, Via
-from approvals.accounts.models import User
+from approvals.accounts.pages.responses import actor_of
 from approvals.audit import actions
 from approvals.audit.forms import checkpoint_in
 from approvals.transactions import release_connection
@@ -21,27 +19,23 @@ TYPES = {"jsonl": "application/jsonl", "json": "application/json", "csv": "text/
 
 @require_POST
 def log(request: HttpRequest) -> StreamingHttpResponse:
-    return _download(actions.export_log(by=_actor(request)), "audit", "jsonl")
+    return _download(actions.export_log(by=actor_of(request)), "audit", "jsonl")
 
 
 @require_POST
 def csv(request: HttpRequest) -> StreamingHttpResponse:
-    return _download(actions.export_csv(request.GET, by=_actor(request)), "audit", "csv")
+    return _download(actions.export_csv(request.GET, by=actor_of(request)), "audit", "csv")
 
 
 @require_POST
 def checkpoint(request: HttpRequest) -> StreamingHttpResponse:
-    return _download(iter([actions.sign_checkpoint(by=_actor(request))]), "checkpoint", "json")
+    return _download(iter([actions.sign_checkpoint(by=actor_of(request))]), "checkpoint", "json")
 
 
 @require_POST
 def evidence(request: HttpRequest, request_id: uuid.UUID) -> StreamingHttpResponse:
-    chunks = actions.export_evidence(request_id, checkpoint_in(request.FILES.get("checkpoint")), by=_actor(request))
+    chunks = actions.export_evidence(request_id, checkpoint_in(request.FILES.get("checkpoint")), by=actor_of(request))
     return _download(chunks, f"evidence-{request_id}", "jsonl")
-
-
-def _actor(request: HttpRequest) -> Actor:
-    return Actor(cast(User, request.user), Via.BROWSER)
 
 
 def _download(chunks: Iterator[bytes], name: str, extension: str) -> StreamingHttpResponse:

@@ -10,8 +10,8 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from approvals.accounts.access import require_admin
-from approvals.accounts.actor import Actor, Via
 from approvals.accounts.models import User
+from approvals.accounts.pages.responses import actor_of
 from approvals.errors import Forbidden, Invalid, NotFound
 from approvals.notifications import actions
 from approvals.notifications.audience import Receiver
@@ -24,7 +24,7 @@ PAGE = 50
 @require_http_methods(["GET", "HEAD", "POST"])
 def choices(request: HttpRequest) -> HttpResponse:
     if request.method == "POST":
-        actions.choose(requests="requests" in request.POST, runs="runs" in request.POST, by=_actor(request))
+        actions.choose(requests="requests" in request.POST, runs="runs" in request.POST, by=actor_of(request))
         messages.success(request, "Your choices are saved.")
         return redirect("notifications")
     person = cast(User, request.user)
@@ -39,13 +39,13 @@ def choices(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 def test_email(request: HttpRequest) -> HttpResponse:
-    actions.send_test_email(by=_actor(request))
+    actions.send_test_email(by=actor_of(request))
     return redirect("notifications")
 
 
 @require_safe
 def destinations(request: HttpRequest) -> HttpResponse:
-    require_admin(_actor(request), "manage destinations")
+    require_admin(actor_of(request), "manage destinations")
     in_use = Destination.objects.in_use()
     last_ids = in_use.annotate(last_id=Max("deliveries")).values("last_id")
     latest = {each.destination_id: each for each in Delivery.objects.filter(pk__in=last_ids)}
@@ -56,13 +56,13 @@ def destinations(request: HttpRequest) -> HttpResponse:
 @never_cache
 @require_http_methods(["GET", "HEAD", "POST"])
 def add(request: HttpRequest, channel: str) -> HttpResponse:
-    require_admin(_actor(request), "add a destination")
+    require_admin(actor_of(request), "add a destination")
     if channel not in FORMS:
         raise NotFound("There is no such kind of destination. Add a chat, a mailbox or a webhook.")
     form = FORMS[channel](request.POST if request.method == "POST" else None)
     if form.is_valid():
         try:
-            added = actions.add_destination(channel=Channel(channel), by=_actor(request), **form.details())
+            added = actions.add_destination(channel=Channel(channel), by=actor_of(request), **form.details())
         except Invalid as invalid:
             form.add_error(next(iter(invalid.fields), None), str(invalid))
         else:
@@ -79,13 +79,13 @@ def _added(request: HttpRequest, destination: Destination) -> HttpResponse:
 
 @require_POST
 def test(request: HttpRequest, destination_id: int) -> HttpResponse:
-    actions.send_test(destination_id, by=_actor(request))
+    actions.send_test(destination_id, by=actor_of(request))
     return redirect("destinations")
 
 
 @require_POST
 def remove(request: HttpRequest, destination_id: int) -> HttpResponse:
-    messages.success(request, f"{actions.remove_destination(destination_id, by=_actor(request))} is removed.")
+    messages.success(request, f"{actions.remove_destination(destination_id, by=actor_of(request))} is removed.")
     return redirect("destinations")
 
 
@@ -102,13 +102,9 @@ def log(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 def retry(request: HttpRequest, delivery_id: int | None = None) -> HttpResponse:
-    count = actions.retry(delivery_id, by=_actor(request))
+    count = actions.retry(delivery_id, by=actor_of(request))
     messages.success(request, f"{count:,} {'delivery' if count == 1 else 'deliveries'} will be tried again now.")
     return redirect(f"{reverse('deliveries')}?{request.GET.urlencode()}".rstrip("?"))
-
-
-def _actor(request: HttpRequest) -> Actor:
-    return Actor(cast(User, request.user), Via.BROWSER)
 
 
 def _page(request: HttpRequest, name: str, status: int = 200, **context: Any) -> HttpResponse:

@@ -9,8 +9,8 @@ from django.views import View
 from django.views.decorators.http import require_http_methods, require_safe
 
 from approvals.accounts.access import require_admin
-from approvals.accounts.actor import Actor, Via
-from approvals.accounts.models import User
+from approvals.accounts.actor import Actor
+from approvals.accounts.pages.responses import actor_of
 from approvals.errors import Conflict, NotFound
 from approvals.policy import access, actions
 from approvals.policy.catalogue import known_tools
@@ -98,6 +98,5 @@ class EditorPage(View):
 
 
 def _admin(request: HttpRequest) -> Actor:
-    assert isinstance(request.user, User)
-    require_admin(by := Actor(request.user, Via.BROWSER), "change the rules")
+    require_admin(by := actor_of(request), "change the rules")
     return by
