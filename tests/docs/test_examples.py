@@ -19,8 +19,13 @@ def modules_of(page):
     return {name or f"example_{number}.py": code for number, (code, name) in enumerate(blocks)}
 
 
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 PAGES = [page.relative_to(ROOT) for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))]
-WITH_TESTS_OF_THEIR_OWN = {"scripts.md", "writing-agents.md"}
+WITH_TESTS_OF_THEIR_OWN = {"outside-agents.md", "scripts.md", "writing-agents.md"}
 
 
 @pytest.fixture
@@ -51,8 +56,10 @@ def test_a_pages_examples_load(page, load):
 
 @pytest.mark.parametrize("page", PAGES, ids=str)
 def test_a_pages_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", (ROOT / page).read_text())
-    assert [target for target in targets if not (ROOT / page).parent.joinpath(target).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", (ROOT / page).read_text()):
+        target = ROOT / page.parent / (name or page.name)
+        assert target.exists()
+        assert not anchor or anchor in anchors_of(target)
 
 
 def test_an_agent_is_tested_from_a_plain_pytest_file_and_leaves_no_data(installation):
