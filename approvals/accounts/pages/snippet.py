@@ -9,7 +9,7 @@ from approvals.accounts.models import User
 PROGRAM = """\
 from decimal import Decimal
 
-from sayso_client import Sayso
+from sayso_client import Denied, Sayso
 
 token = {token}
 sayso = Sayso({url}, token)
@@ -20,8 +20,15 @@ def refund(order: str, amount: Decimal) -> str:
     return f"Refunded {{amount}} on {{order}}."
 
 
-print("Waiting for a reviewer in Sayso's inbox.")
-print(refund("A-1001", Decimal("49.90")))
+def main() -> None:
+    print("Waiting for a reviewer in Sayso's inbox.")
+    try:
+        print(refund("A-1001", Decimal("49.90")))
+    except Denied as denial:
+        print("Not refunded:", denial.reason)
+
+
+main()
 """
 
 
