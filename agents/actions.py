@@ -9,7 +9,7 @@ from django.db.models.functions import Now
 
 from agents import access, registry
 from agents.engine import ending, events, waking
-from agents.engine.events import Address, Entry, Type
+from agents.engine.entries import Address, Entry, Type
 from agents.models import Run, RunStatus
 from approvals import canonical
 from approvals.accounts.access import starters

@@ -9,9 +9,12 @@ class AgentsConfig(AppConfig):
         from agents import registry
         from agents.catalogue import RunCatalogue
         from agents.engine.source import RunSource
+        from agents.vouching import fault_in_journal
         from approvals import sources
+        from approvals.audit import verification
         from approvals.policy import catalogue
 
         sources.registered[RunSource.name] = RunSource()
         catalogue.registered.append(RunCatalogue())
+        verification.registered.append(fault_in_journal)
         registry.load(settings.SAYSO_AGENTS)

@@ -5,7 +5,7 @@ from itertools import islice
 
 from agents import registry
 from agents.engine import events
-from agents.engine.events import Type
+from agents.engine.entries import Type
 from agents.models import Run
 from agents.tools.questions import ask_human
 from approvals.policy.catalogue import KnownTool, PastCall

@@ -22,7 +22,7 @@ from approvals.api.rate import RateLimited
 from approvals.api.requests import router as requests
 from approvals.api.rules import router as rules
 from approvals.errors import Invalid, NotFound, Refusal, TooLarge
-from hitl_project.errors import RETRY_AFTER, error, too_large
+from hitl_project.web.errors import RETRY_AFTER, error, too_large
 
 logger = logging.getLogger(__name__)
 

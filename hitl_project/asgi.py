@@ -11,10 +11,10 @@ http = get_asgi_application()
 from agents.consumers import RunFeed  # noqa: E402 - they import models, so Django is set up first
 from approvals.api.waiting import Waiting  # noqa: E402
 from approvals.consumers import SiteFeed  # noqa: E402
-from hitl_project.intake import bound_bodies  # noqa: E402
-from hitl_project.logs import redact_access_log  # noqa: E402
-from hitl_project.pacing import Paced  # noqa: E402
-from hitl_project.startup import load_routes, stop_unless_keys_are_shared  # noqa: E402
+from hitl_project.logs.lines import redact_access_log  # noqa: E402
+from hitl_project.running.startup import load_routes, stop_unless_keys_are_shared  # noqa: E402
+from hitl_project.web.intake import bound_bodies  # noqa: E402
+from hitl_project.web.pacing import Paced  # noqa: E402
 
 stop_unless_keys_are_shared()
 load_routes()

@@ -5,7 +5,7 @@ from typing import Any
 from celery import Celery, bootsteps, signals
 from celery.concurrency.thread import TaskPool
 
-from hitl_project.logs import current_run
+from hitl_project.logs.lines import current_run
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hitl_project.settings")
 
@@ -59,7 +59,7 @@ app.steps["worker"].update([Sweeping, Notifying])
 
 @signals.worker_init.connect
 def start_up(**_: Any) -> None:
-    from hitl_project.startup import load_routes, stop_unless_keys_are_shared
+    from hitl_project.running.startup import load_routes, stop_unless_keys_are_shared
 
     stop_unless_keys_are_shared()
     load_routes()

@@ -28,7 +28,7 @@ SECRET_KEY = environment.key("SAYSO_SECRET_KEY", SAYSO_DATA_DIR / "secret.key")
 SAYSO_SIGNING_KEY = environment.signing_key(SAYSO_DATA_DIR)
 ALLOWED_HOSTS = [environment.host_of(SAYSO_URL), *environment.LOOPBACK]
 CSRF_TRUSTED_ORIGINS = environment.origins(SAYSO_URL)
-CSRF_FAILURE_VIEW = "hitl_project.address.csrf_failure"
+CSRF_FAILURE_VIEW = "hitl_project.web.address.csrf_failure"
 if SAYSO_URL.startswith("https:"):
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
@@ -74,8 +74,8 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "hitl_project.postgresql.middleware.ReleaseConnectionMiddleware",
-    "hitl_project.probes.ProbeMiddleware",
-    "hitl_project.address.PublicAddressMiddleware",
+    "hitl_project.web.probes.ProbeMiddleware",
+    "hitl_project.web.address.PublicAddressMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
@@ -88,8 +88,8 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "allauth.account.middleware.AccountMiddleware",
-    "hitl_project.throttling.RateMiddleware",
-    "hitl_project.errors.RefusalMiddleware",
+    "hitl_project.web.throttling.RateMiddleware",
+    "hitl_project.web.errors.RefusalMiddleware",
 ]
 ROOT_URLCONF = "hitl_project.urls"
 ASGI_APPLICATION = "hitl_project.asgi.application"
@@ -103,7 +103,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "hitl_project.context.site",
+                "hitl_project.pages.context.site",
             ]
         },
     }
@@ -178,8 +178,8 @@ LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {
-        "text": {"()": "hitl_project.logs.TextFormatter"},
-        "json": {"()": "hitl_project.logs.JsonFormatter"},
+        "text": {"()": "hitl_project.logs.lines.TextFormatter"},
+        "json": {"()": "hitl_project.logs.lines.JsonFormatter"},
     },
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": SAYSO_LOG_FORMAT, "level": SAYSO_LOG_LEVEL}},
     # Libraries stay at WARNING: below it, HTTP clients log each URL, and a chat's URL is its password.

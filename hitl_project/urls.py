@@ -1,8 +1,8 @@
 from django.urls import include, path
 
-from hitl_project.home import getting_started, home
+from hitl_project.pages.home import getting_started, home
 
-handler500 = "hitl_project.errors.server_error"
+handler500 = "hitl_project.web.errors.server_error"
 
 urlpatterns = [
     path("", home, name="home"),

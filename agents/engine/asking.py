@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 from django.utils import timezone
 
-from agents.engine.events import Address, Entry, Type
+from agents.engine.entries import Address, Entry, Type
 from agents.engine.journal import Journal
 from agents.engine.prompt_store import PromptStore
 from agents.engine.unwinding import LeaseLost, Waiting

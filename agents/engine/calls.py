@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
-from agents.engine.events import Address, Entry, Type
+from agents.engine.entries import Address, Entry, Type
 from approvals.models import Choice, Kind, Outcome, Status
 
 ENDS = (Type.TOOL_FINISHED, Type.CALL_CLOSED)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from agents.engine.events import Entry, Type
+from agents.engine.entries import Entry, Type
 from approvals.models import Status
 
 MAX_DENIALS = 3

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from django.utils import timezone
 
-from agents.engine import events, lease
+from agents.engine import entries, events, lease
 from agents.engine.calls import calls_in
-from agents.engine.events import Address, Entry, Type
+from agents.engine.entries import Address, Entry, Type
 from agents.models import Run, RunStatus
 from approvals import actions
 from approvals.accounts.actor import SYSTEM, Actor
@@ -52,7 +52,7 @@ def end(
         run.subject,
         run=str(run.pk),
         agent=run.agent,
-        journal=events.digest(journal),
+        journal=entries.digest(journal),
         **details,
     )
     path = run.get_absolute_url()

@@ -7,7 +7,7 @@ from typing import Any
 
 from agents.engine import rulings
 from agents.engine.calls import Call
-from agents.engine.events import Entry, Type
+from agents.engine.entries import Entry, Type
 from agents.engine.filing import Filing
 from agents.engine.invoking import USER_ERRORS, invoke
 from agents.tools import results

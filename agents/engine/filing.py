@@ -7,7 +7,7 @@ from typing import Any
 
 from agents.engine import rulings
 from agents.engine.calls import Call, Phase, settled_outcome
-from agents.engine.events import Address, Type
+from agents.engine.entries import Address, Type
 from agents.engine.journal import Journal
 from agents.engine.source import RunSource
 from agents.patterns.context import Note, Proposal

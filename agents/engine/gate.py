@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from agents.engine import execution, lease, rulings
 from agents.engine.calls import Call, Phase
 from agents.engine.denials import Denials
-from agents.engine.events import Address, Type
+from agents.engine.entries import Address, Type
 from agents.engine.filing import Filing
 from agents.engine.journal import Journal, changed_structure
 from agents.engine.unwinding import Waiting

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from agents.engine import events, lease
-from agents.engine.events import Address, Entry, Type
+from agents.engine.entries import Address, Entry, Type
 from agents.engine.lease import Lease
 from agents.engine.unwinding import Cancelled, HandOver
 from agents.models import Run

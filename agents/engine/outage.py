@@ -6,7 +6,7 @@ from django.db import Error as DatabaseError
 from django.db import connection
 
 from agents.engine import execution, lease, waking
-from agents.engine.events import Address, Entry, Type
+from agents.engine.entries import Address, Entry, Type
 from agents.engine.filing import Filing
 from agents.engine.journal import Journal
 from agents.engine.lease import Lease

@@ -8,7 +8,7 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from agents.engine.events import Entry, Type, encodable_json
+from agents.engine.entries import Entry, Type, encodable_json
 from agents.llm.interface import Message
 
 BREAK = "\n\n"

@@ -3,7 +3,7 @@
 from typing import Any
 
 from agents.engine.calls import Call
-from agents.engine.events import Type
+from agents.engine.entries import Type
 from agents.patterns.context import Result
 from agents.tools.results import MAX_EXCERPT, as_text
 from approvals.models import Choice, Outcome, Status

@@ -9,7 +9,7 @@ from django.db import Error as DatabaseError
 
 from agents import registry
 from agents.engine import ending, lease, outage, waking
-from agents.engine.events import Type
+from agents.engine.entries import Type
 from agents.engine.journal import Journal
 from agents.engine.scope import run_agent
 from agents.engine.unwinding import Cancelled, HandOver, LeaseLost, Waiting

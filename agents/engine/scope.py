@@ -5,7 +5,7 @@ from copy import deepcopy
 from typing import Any
 
 from agents.engine import asking
-from agents.engine.events import Address, Type
+from agents.engine.entries import Address, Type
 from agents.engine.gate import Gate
 from agents.engine.journal import Journal, changed_structure
 from agents.engine.prompt_store import PromptStore

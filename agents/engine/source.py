@@ -6,7 +6,7 @@ from typing import Any
 from agents import registry
 from agents.engine import events, waking
 from agents.engine.denials import Denials
-from agents.engine.events import Address, Entry, Type
+from agents.engine.entries import Address, Entry, Type
 from agents.engine.vetting import Blocked, vet
 from agents.models import RunStatus
 from agents.tools.call import ToolCall

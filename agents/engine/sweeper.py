@@ -13,7 +13,7 @@ from django.db.models.functions import Now
 
 from agents import registry
 from agents.engine import events, lease, waking
-from agents.engine.events import Address, Entry, Type
+from agents.engine.entries import Address, Entry, Type
 from agents.models import Run, Worker
 from approvals import actions
 from approvals.outside import actions as outside

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from agents.engine.events import Entry, Type
+from agents.engine.entries import Entry, Type
 from agents.engine.execution import CRASH
 from agents.engine.prompt_store import PromptStore
 from agents.llm.interface import Message

@@ -6,7 +6,7 @@ from collections import OrderedDict
 from typing import NamedTuple
 
 from agents.engine import events
-from agents.engine.events import Entry
+from agents.engine.entries import Entry
 from agents.models import Run
 
 ROOM = 16_000_000

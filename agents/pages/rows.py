@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
 
-from agents.engine.events import Type
+from agents.engine.entries import Type
 from agents.pages import wording
 from agents.pages.states import State
 from agents.pages.steps import Kind, Step, Trace

@@ -9,7 +9,7 @@ from django.db.models import Count, F, Q
 from django.utils import timezone
 
 from agents.engine import events
-from agents.engine.events import Entry, Type
+from agents.engine.entries import Entry, Type
 from agents.models import Run, RunStatus, WaitingOn, Worker
 from agents.pages.states import State
 from approvals.access import visible_requests

@@ -8,7 +8,7 @@ from typing import Any
 
 from agents import ProgramAgent
 from agents.engine.calls import ENDS, Call, Phase
-from agents.engine.events import Entry, Type
+from agents.engine.entries import Entry, Type
 from agents.models import RunStatus
 from agents.pages.plans import Plan
 from agents.pages.states import State

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import accumulate, pairwise
 
-from agents.engine.events import Entry, Type
+from agents.engine.entries import Entry, Type
 
 LONG = timedelta(seconds=1)
 THINNEST = 0.6

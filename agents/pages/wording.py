@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from agents.engine.calls import Call
-from agents.engine.events import Type
+from agents.engine.entries import Type
 from agents.pages.states import State
 from agents.pages.steps import Kind, Step
 from agents.patterns.context import Note

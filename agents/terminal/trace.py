@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Iterator
 
 from agents.engine import events
-from agents.engine.events import Entry, Type
+from agents.engine.entries import Entry, Type
 from agents.patterns.context import Note
 from agents.terminal.screen import Screen, as_text
 from agents.tools import results

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from django.core.exceptions import ImproperlyConfigured
 
-from hitl_project.redaction import redact
+from hitl_project.logs.redaction import redact
 
 MAX_LINE = 1000
 

@@ -29,7 +29,7 @@ def claim_row():
 def claim_event():
     """So does the journal: an approved call that has started still reads as approved."""
     from agents.engine.calls import Call, Phase
-    from agents.engine.events import Type
+    from agents.engine.entries import Type
 
     phase = Call.phase.fget
 

@@ -7,7 +7,7 @@ from django.core.management.base import CommandError
 from django.db import connection
 
 from approvals.commands import SaysoCommand
-from hitl_project import moving
+from hitl_project.data import moving
 
 
 class Command(SaysoCommand):

@@ -5,7 +5,7 @@ from django.conf import settings
 from agents.models import Run
 from approvals.commands import SaysoCommand, prepare_database
 from approvals.models import Request
-from hitl_project import restoring
+from hitl_project.data import restoring
 
 
 class Command(SaysoCommand):

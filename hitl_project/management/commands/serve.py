@@ -16,9 +16,10 @@ from agents.models import Run
 from approvals.accounts import access, actions
 from approvals.accounts.models import Link
 from approvals.commands import SaysoCommand
-from hitl_project import demo, embedded, environment
+from hitl_project import environment
 from hitl_project.doctor.model_checks import unusable_models
-from hitl_project.startup import stop_unless_keys_are_shared
+from hitl_project.running import demo, embedded
+from hitl_project.running.startup import stop_unless_keys_are_shared
 
 
 class Command(SaysoCommand):

@@ -5,7 +5,7 @@ from itertools import combinations_with_replacement
 import pytest
 from django.utils import timezone
 
-from agents.engine.events import Type
+from agents.engine.entries import Type
 from agents.llm.scripted import call
 from agents.pages.rows import Rows
 from agents.pages.steps import Trace

@@ -4,7 +4,7 @@ import pytest
 
 from agents import Agent, PlanExecute, ProgramAgent, tool
 from agents.engine import ending, events
-from agents.engine.events import Address, Entry
+from agents.engine.entries import Address, Entry
 from agents.llm.interface import ModelError, ModelUnavailable, ProposedCall
 from agents.llm.scripted import call
 from agents.models import Run, RunStatus

@@ -6,7 +6,7 @@ from django.test import Client
 from approvals.accounts.actions import reactivate
 from approvals.accounts.models import User
 from approvals.errors import Conflict
-from hitl_project import demo
+from hitl_project.running import demo
 from tests.support.accounts import log, signed_in
 from tests.support.people import Person
 

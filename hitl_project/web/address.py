@@ -10,7 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views import csrf
 
-from hitl_project.errors import error
+from hitl_project.web.errors import error
 
 logger = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from agents import registry
 from agents.models import Worker
 from approvals.accounts.models import User
 from approvals.inbox.lists import awaiting
-from hitl_project.first_steps import FirstSteps
+from hitl_project.pages.first_steps import FirstSteps
 
 
 def site(request: HttpRequest) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from agents.models import Worker
 from agents.operations.metrics import Metrics
 from agents.operations.services import Health, database_health, redis_health
-from hitl_project.errors import error
+from hitl_project.web.errors import error
 
 
 def healthz(request: HttpRequest) -> HttpResponse:

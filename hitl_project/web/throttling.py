@@ -5,7 +5,7 @@ from django.utils.deprecation import MiddlewareMixin
 
 from approvals.accounts.models import User
 from approvals.api import rate
-from hitl_project.errors import refusal_page
+from hitl_project.web.errors import refusal_page
 
 
 class RateMiddleware(MiddlewareMixin):

@@ -7,7 +7,7 @@ from typing import Any
 from daphne import http_protocol
 from django.conf import settings
 
-from hitl_project.errors import too_large
+from hitl_project.web.errors import too_large
 
 LINGER = 10
 """Seconds for which a refused body is read and dropped. Hanging up at once could take the answer with it."""

@@ -11,7 +11,7 @@ from typing import Any
 
 from django.conf import settings
 
-from hitl_project.redaction import redact
+from hitl_project.logs.redaction import redact
 
 current_run: ContextVar[str | None] = ContextVar("current_run", default=None)
 

@@ -11,7 +11,7 @@ from agents.models import Run
 from approvals.accounts.models import User
 from approvals.models import Decision, Request
 from approvals.policy.models import Rule
-from hitl_project.demo import SAMPLE_AGENT
+from hitl_project.running.demo import SAMPLE_AGENT
 
 
 class FirstSteps:

@@ -1,0 +1,1 @@
+"""Moving and restoring a whole database."""

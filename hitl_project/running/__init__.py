@@ -1,0 +1,1 @@
+"""What `serve` and `worker` start, and check first."""

@@ -1,0 +1,1 @@
+"""How requests reach Django: the public address, probes, limits and error pages."""
