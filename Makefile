@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Without cached bytecode, every process compiles all its libraries as it starts.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run setup setup-client test-client lint-client test chaos lint screenshots bench
+.PHONY: run setup test lint chaos setup-client test-client lint-client screenshots bench record-release
 
 run: setup
 	$(BIN)/sayso serve --demo

@@ -53,6 +53,8 @@ class Feed(AsyncWebsocketConsumer):
                 _open[self._account] -= 1
             if self._pulse:
                 self._pulse.cancel()
+                with suppress(Exception):  # Redis may be away, and then it has forgotten the group too
+                    await self.channel_layer.group_discard(self.group, self.channel_name)
 
     async def dispatch(self, message: dict[str, Any]) -> None:
         # Channels would visit a thread for each message, to close connections that `in_thread` never leaves open.
@@ -82,12 +84,6 @@ class Feed(AsyncWebsocketConsumer):
         """Nothing that a client sends is read, but a keep-alive of its own does no harm."""
         if len(bytes_data or (text_data or "").encode()) > MAX_INCOMING:
             await self.close(TOO_LARGE)
-
-    async def disconnect(self, code: int) -> None:
-        if self._pulse:
-            self._pulse.cancel()
-            with suppress(Exception):  # Redis may be away, and then it has forgotten the group too
-                await self.channel_layer.group_discard(self.group, self.channel_name)
 
     async def send_frame(self, **frame: Any) -> None:
         await self.send(canonical.dumps(frame))

@@ -3,13 +3,16 @@ import random
 from contextlib import suppress
 
 import pytest
+from channels.layers import get_channel_layer
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from agents import Reply
+from agents.consumers import RunFeed
 from agents.llm.scripted import call
 from approvals import consumers, live
 from tests.support.ledger import AFTER_THE_PAUSE, UP_TO_THE_PAUSE, nested, solo
+from tests.support.waiting import eventually
 
 
 @pytest.fixture
@@ -65,6 +68,15 @@ def test_dropped_repeated_and_reordered_messages_heal(listen, start, reviewer, o
         reviewer.approve(run.advance().request)
         seen = events_until(socket, run.advance().last_seq)
     assert seen == [entry.view() for entry in run.journal]
+
+
+def test_a_socket_that_fails_leaves_its_group(listen, start, operator, monkeypatch):
+    monkeypatch.setattr(RunFeed, "run_events", None)
+    run, groups = start(solo(), "Done.", advance=False), get_channel_layer().groups
+    with listen(f"/ws/runs/{run.pk}", operator):
+        assert run.group in groups
+        run.advance()
+        eventually(lambda: run.group not in groups)
 
 
 def test_a_large_trace_fits_the_frames(listen, start, operator):
