@@ -234,7 +234,7 @@ class Decision(models.Model):
 
 
 class PauseQuerySet(models.QuerySet["Pause"]):
-    def over(self, agent: str | OuterRef, account: int | OuterRef | None) -> Self:
+    def over(self, agent: str | OuterRef | None, account: int | OuterRef | None) -> Self:
         return self.filter(Q(agent=agent) | Q(account=account) if account else Q(agent=agent))
 
 

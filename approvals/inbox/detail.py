@@ -7,10 +7,11 @@ from functools import cached_property
 from typing import Any
 
 from approvals import canonical
+from approvals.display.amounts import with_amounts
 from approvals.display.hidden import has_hidden
 from approvals.inbox.changes import Change, changes
 from approvals.inbox.shapes import Shape
-from approvals.models import Choice, Decision, Kind, Request
+from approvals.models import Choice, Decision, Kind, Pause, Request, Status
 
 
 @dataclass(frozen=True)
@@ -62,10 +63,18 @@ class Detail:
             return None
         return Step(denial, self._changes(denial.request.arguments, request.arguments))
 
+    @cached_property
+    def pause(self) -> Pause | None:
+        """The one that keeps its call from starting."""
+        request = self.request
+        could_start = request.status in (Status.PENDING, Status.APPROVED) and not request.claimed_at
+        agent = request.agent if request.run_id else None
+        return Pause.objects.over(agent, request.owner_id).first() if could_start else None
+
     @property
     def result(self) -> Any:
         try:
-            return canonical.loads(self.request.result)
+            return with_amounts(canonical.loads(self.request.result), self.request.summary)
         except canonical.Unreadable:
             return self.request.result
 

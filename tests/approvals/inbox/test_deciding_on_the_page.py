@@ -7,6 +7,8 @@ from agents.actions import cancel_run
 from agents.llm.scripted import call
 from agents.models import Worker
 from agents.tools.errors import OutcomeUnknown
+from approvals.accounts.actor import SHELL
+from approvals.actions import pause, resume
 from tests.support.ledger import solo
 from tests.support.pages import RequestPage, words
 
@@ -157,6 +159,14 @@ def test_without_a_worker_the_page_says_that_the_run_will_continue(run, reviewer
     assert "the run continues when one returns" in RequestPage(reviewer, run.request).text
     Worker.objects.create(name="one", agents=["solo"], slots=1, seen_at=timezone.now())
     assert "the run continues when one returns" not in RequestPage(reviewer, run.request).text
+
+
+def test_a_pause_is_shown_with_its_reason_while_it_holds_the_call(run, reviewer):
+    reviewer.approve(request := run.request)
+    pause("solo", by=SHELL, reason="The bank is down")
+    assert "solo is paused: “The bank is down”" in RequestPage(reviewer, request).text
+    resume("solo", by=SHELL)
+    assert "paused" not in RequestPage(reviewer, request).text
 
 
 def test_a_question_takes_one_of_its_options(start, reviewer):
