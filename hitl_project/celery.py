@@ -28,12 +28,13 @@ class Sweeping(bootsteps.StartStopStep):
             """Past the broker, so that runs go on while Redis is away, or has stopped delivering."""
             parent.pool.apply_async(advance.apply, [[str(run_id)]], callback=lambda result: None)
 
-        self.sweeper = Sweeper(parent.concurrency, into_own_pool if isinstance(parent.pool, TaskPool) else waking.wake)
-        self.sweeper.start()
+        wake = into_own_pool if isinstance(parent.pool, TaskPool) else waking.wake
+        parent.sweeper = Sweeper(parent.concurrency, wake)
+        parent.sweeper.start()
 
     def stop(self, parent: Any) -> None:
-        if hasattr(self, "sweeper"):
-            self.sweeper.stop()
+        if hasattr(parent, "sweeper"):
+            parent.sweeper.stop()
 
     terminate = stop
 

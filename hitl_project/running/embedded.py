@@ -20,3 +20,5 @@ def worker() -> Iterator[None]:
         lease.stopping.set()
         while lease.held():
             time.sleep(0.05)
+        if sweeper := getattr(controller, "sweeper", None):
+            sweeper.stop()  # which takes this worker off the status page

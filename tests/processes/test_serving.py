@@ -85,6 +85,7 @@ def test_stopping_inside_a_call_finishes_it_and_opens_no_recovery(payer):
     eventually(lambda: "Stopping" in payer.server.log.read_text())
     payment.hold.unlink()
     assert payer.server.wait(30) == 0
+    assert payer.command("shell", "-v0", "-c", "print(Worker.objects.count())").stdout == "0\n"
     payer.serve()
     payment.assert_paid_once()
     assert len(payment.api("/requests")["items"]) == 1
