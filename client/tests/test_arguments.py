@@ -1,3 +1,4 @@
+import functools
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -103,6 +104,8 @@ def test_a_schema_that_sayso_cannot_check_does_not_stop_the_call(sayso, person, 
 def test_mistakes_in_decorating_are_refused_at_once(sayso, refund):
     with pytest.raises(TypeError, match="generator"):
         sayso.gate(lambda: (yield))
+    with pytest.raises(TypeError, match="async"):
+        sayso.gate(functools.wraps(sayso.aget)(lambda request_id: sayso.aget(request_id)))
     with pytest.raises(TypeError, match="order, amount"):
         sayso.gate(refund, hidden=["amont"])
     with pytest.raises(TypeError, match="no option 'kye'"):

@@ -69,6 +69,15 @@ def test_calls_with_one_key_have_one_effect(gate, refund, person, paid, key):
         gated(key, Decimal(1))
 
 
+def test_a_key_that_comes_out_empty_is_not_taken_for_no_key(sayso, refund, person, paid, key):
+    person.add_rule("allow")
+    gated = sayso.gate(refund, key="{order}")
+    with pytest.raises(ValueError, match="is empty for this call"):
+        gated("", Decimal(1))
+    gated(key, AMOUNT)
+    assert paid == [AMOUNT]
+
+
 def test_rules_settle_calls_at_once_and_calls_without_a_key_are_each_new(gate, refund, person, paid):
     person.add_rule("allow")
     person.add_rule("block", conditions=[{"field": "args.amount", "op": "gt", "value": 100}])

@@ -25,7 +25,7 @@ def test_the_middlewares_own_configuration_applies(sayso, refund, person, paid):
     run.start()
     [request] = person.pending()
     assert (request["summary"], paid) == ("For A-1001", [Decimal(5)])
-    with pytest.raises(AssertionError, match="was expected"):
+    with pytest.raises(AssertionError, match="takes no edits"):
         person.edit(amount="1")
     assert run.force() is None
     person.approve()

@@ -149,13 +149,24 @@ def test_an_older_client_that_trusts_hints_is_gated_until_its_server_dies(tmp_pa
 def test_malformed_calls_never_reach_the_server_and_leaving_withdraws_what_waits(server, token, person, tmp_path):
     call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "refund"}}
     notification = {name: value for name, value in call.items() if name != "id"}
-    messages = [[call], notification, call | {"params": []}, {"jsonrpc": "2.0", "id": 2, "method": "ping"}, call]
+    malformed = [[call], call | {"method": ["tools/call"]}, notification, call | {"params": []}]
+    messages = [*malformed, {"jsonrpc": "2.0", "id": 2, "method": "ping"}, call]
     recorder = [sys.executable, "-c", "import sys; open('heard', 'w').write(sys.stdin.read())"]
     options = {"env": {"SAYSO_URL": server.url, "SAYSO_TOKEN": token}, "cwd": tmp_path, "text": True}
     with subprocess.Popen([BIN / "sayso-mcp", "--", *recorder], stdin=-1, stdout=-1, **options) as gateway:
         print("{broken", *map(json.dumps, messages), sep="\n", file=gateway.stdin, flush=True)
         request = person.next()
         answers = gateway.communicate(timeout=60)[0].splitlines()
-    assert [json.loads(answer)["error"]["code"] for answer in answers] == [-32700, -32600, -32602, -32602]
+    assert [json.loads(answer)["error"]["code"] for answer in answers] == [-32700, -32600, -32600, -32602, -32602]
     assert json.loads((tmp_path / "heard").read_text())["method"] == "ping"
     assert (person.read(request)["status"], gateway.returncode) == ("cancelled", 0)
+
+
+def test_a_fault_in_the_gateway_is_answered_and_runs_nothing(tmp_path):
+    call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "refund"}}
+    recorder = [sys.executable, "-c", "import sys; open('heard', 'w').write(sys.stdin.read())"]
+    options = {"env": {"SAYSO_URL": "http://127.0.0.1:PORT", "SAYSO_TOKEN": "token"}, "cwd": tmp_path, "text": True}
+    with subprocess.Popen([BIN / "sayso-mcp", "--", *recorder], stdin=-1, stdout=-1, **options) as gateway:
+        print(json.dumps(call), file=gateway.stdin, flush=True)
+        assert "the call did not run. InvalidURL" in gateway.stdout.readline()
+    assert (tmp_path / "heard").read_text() == ""

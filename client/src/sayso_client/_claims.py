@@ -10,6 +10,7 @@ from typing import Any
 
 from sayso_client._connection import Connection, Flow
 from sayso_client._errors import OutcomeUnknown
+from sayso_client._keys import key_of
 from sayso_client._protocol import Filing, Protocol
 from sayso_client._request import Request
 from sayso_client._retrying import logger
@@ -102,7 +103,7 @@ class Claims:
 
 def edit_notice(claim: Claim, proposed: Mapping[str, Any]) -> str:
     """For the model, which would otherwise report what it asked for, or ask for it again."""
-    if claim.arguments == proposed:
+    if key_of(claim.arguments) == key_of(proposed):  # Python holds 1 and true to be equal
         return ""
     arguments = json.dumps(claim.arguments, ensure_ascii=False)
     return f"A reviewer edited this call. It ran with {arguments}. Do not repeat it with the original arguments."

@@ -25,8 +25,10 @@ def gated(
 
     def propose(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Arguments, Filing]:
         arguments = Arguments(function, hidden, args, kwargs)
-        summary = arguments.fill(options.get("summary"))
-        return arguments, Filing(tool, arguments.json, arguments.fill(key) or "", arguments.schema, summary)
+        summary, filled = arguments.fill(options.get("summary")), arguments.fill(key)
+        if filled == "":
+            raise ValueError(f"The key {key!r} is empty for this call, so a repeat could not be known. Add text to it.")
+        return arguments, Filing(tool, arguments.json, filled or "", arguments.schema, summary)
 
     def call(*args: Any, **kwargs: Any) -> Any:
         arguments, filing = propose(args, kwargs)
@@ -47,8 +49,10 @@ def gated(
 
 def _check(function: Callable[..., Any], options: Options) -> set[str]:
     """The names of the parameters that a reviewer is not shown."""
-    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+    if inspect.isgeneratorfunction(inner := inspect.unwrap(function)) or inspect.isasyncgenfunction(inner):
         raise TypeError("A generator does its work after the call has returned. Gate a function that uses it up.")
+    if inspect.iscoroutinefunction(inner) and not inspect.iscoroutinefunction(function):
+        raise TypeError("A decorator hides that this function is async. Put the gate directly on the `async def`.")
     if unknown := options.keys() - Options.__annotations__.keys():
         raise TypeError(f"There is no option {min(unknown)!r}. There are key, {', '.join(Options.__annotations__)}.")
     parameters, hidden = list(inspect.signature(function).parameters), set(options.get("hidden", ()))

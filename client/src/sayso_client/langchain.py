@@ -102,7 +102,7 @@ def _key(request: ToolCallRequest) -> str:
 
 def _schema(request: ToolCallRequest, config: InterruptOnConfig) -> dict[str, Any] | None:
     if "edit" not in config["allowed_decisions"]:
-        return {"const": request.tool_call["args"]}
+        return {"not": {"title": "This tool takes no edits."}}  # not `const`, whose value could get the schema refused
     schema: Any = config.get("args_schema") or (request.tool and request.tool.tool_call_schema)
     if isinstance(schema, dict):
         return schema

@@ -44,15 +44,14 @@ class SaysoGate(AbstractCapability[Any]):
         filing = Filing(call.tool_name, call.args_as_dict(), _key(ctx, call), tool_def.parameters_json_schema)
         try:
             async with self.sayso._claims.agate(filing, _defer if self.suspend else None) as claim:
-                if notice := edit_notice(claim, filing.arguments):
-                    args = await _validate(ctx, call.tool_name, claim.arguments)
-                result = await handler(args)
+                # Not `args`, which another capability may have made differ from what was shown.
+                result = await handler(await _validate(ctx, call.tool_name, claim.arguments))
                 claim.result = result.return_value if isinstance(result, ToolReturn) else result
         except (Denied, AlreadyClaimed) as refusal:
             if refusal.request.outcome == "executed":
                 return str(refusal)
             raise ToolFailed(str(refusal)) from refusal
-        return _with_notice(result, notice) if notice else result
+        return _with_notice(result, notice) if (notice := edit_notice(claim, filing.arguments)) else result
 
 
 async def collect(
@@ -80,7 +79,7 @@ def _key(ctx: RunContext[Any], call: ToolCallPart) -> str:
 
 
 async def _validate(ctx: RunContext[Any], name: str, arguments: dict[str, Any]) -> dict[str, Any]:
-    """An edit meets the checks that the model's own arguments did."""
+    """What was approved meets the checks that the model's own arguments did."""
     assert ctx.tool_manager
     assert ctx.tool_manager.tools
     tool = ctx.tool_manager.tools[name]

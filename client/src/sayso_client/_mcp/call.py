@@ -9,6 +9,7 @@ from sayso_client._mcp.callers import Callers
 from sayso_client._mcp.server import Server
 from sayso_client._mcp.wire import Message, part, text_of, tool_error, with_notice
 from sayso_client._protocol import Filing
+from sayso_client._retrying import logger
 
 TICK = 5
 LATE = "This is the answer to the same call made earlier, which timed out. It did not run again."
@@ -25,6 +26,10 @@ class Call:
             answer = await self._gate()
         except (SaysoError, OutcomeUnknown) as refusal:
             answer = tool_error(str(refusal))
+        except Exception as error:  # such as a bad proxy setting; unanswered, the client would wait for ever
+            logger.exception("The call of %s failed in the gateway.", self._filing.tool)
+            fate = "may have taken effect" if self._has_started else "did not run"
+            answer = tool_error(f"The gateway failed, and the call {fate}. {type(error).__name__}: {error}")
         except asyncio.CancelledError:
             if not self._has_started:
                 await self._sayso._claims.aabandon(self._filing)

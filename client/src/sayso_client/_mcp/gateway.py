@@ -32,6 +32,8 @@ class Gateway:
             return refuse(None, wire.PARSE_ERROR, "That line is not JSON.")
         if not isinstance(message, dict):
             return refuse(None, wire.INVALID_REQUEST, "Send one JSON-RPC message a line. Batches are not supported.")
+        if not isinstance(message.get("method", ""), str):  # a server might turn ["tools/call"] into text
+            return refuse(message.get("id"), wire.INVALID_REQUEST, "The method must be a string.")
         message = {name: value for name, value in message.items() if name in wire.ENVELOPE}
         if message.get("method") == "tools/call":
             return self._call(message.get("id"), part(message, "params"))
