@@ -15,9 +15,9 @@ AGENTS = ["agent", "supervisor", "planner", "program", "asker", "wirer"]
 def test_record(installation):
     folder = Path(__file__).with_name(version("sayso"))
     folder.mkdir()  # a release that is on record is never recorded again
+    installation.serve()
     api, person = installation.api, installation.token("finance1", "reviewer", "operator", "admin")
     service = installation.token("billing", "service")
-    installation.serve()
     large = {"field": "args.amount", "op": "gt", "value": 110}
     api(person, "/rules", {"name": "Large", "tool": "pay", "effect": "review", "conditions": [large]})
 
@@ -40,5 +40,6 @@ def test_record(installation):
     }.items():
         (folder / name).write_text(installation.command("audit", *command).stdout)
     with closing(sqlite3.connect(installation.folder / "data" / "sayso.sqlite3")) as database:
+        database.execute("DELETE FROM agents_worker")  # it names this computer
         (folder / "database.sql").write_text("\n".join(database.iterdump()) + "\n")
     (folder / "names.txt").write_text("\n".join(surface.names()) + "\n")
