@@ -14,7 +14,7 @@ from approvals import canonical, live
 from approvals.accounts.actor import Actor
 from approvals.audit.models import Action, Entry, Head
 from approvals.audit.positions import Position
-from approvals.transactions import writing
+from approvals.transactions import one_at_a_time, writing
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ def audited() -> Iterator[None]:
     if _locked_head.get():
         yield
         return
-    with writing():
+    with one_at_a_time(), writing():
         token = _locked_head.set(Head.objects.select_for_update().get())
         try:
             yield

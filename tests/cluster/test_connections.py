@@ -22,16 +22,16 @@ def connections(cluster, node, condition="true"):
 
 
 @contextmanager
-def audit_head_locked(cluster):
+def locked(cluster, table):
     with psycopg.connect(cluster.postgresql.url) as connection:
-        connection.execute("SELECT * FROM audit_head FOR UPDATE")
+        connection.execute(f"LOCK TABLE {table}")
         yield
 
 
 def fill_the_pool(cluster, start):
     """More requests at once than a web process has connections. Returns their runs."""
     with ThreadPoolExecutor(POOL + 8) as people:
-        with audit_head_locked(cluster):
+        with locked(cluster, "accounts_token"):
             asked = [people.submit(start, "Say 1") for _ in range(POOL + 8)]
             eventually(lambda: connections(cluster, cluster.serve, "wait_event_type = 'Lock'") >= POOL)
         return [each.result() for each in asked]
@@ -71,7 +71,7 @@ def test_a_burst_of_requests_queues_for_a_bounded_pool(cluster, start):
 def test_clients_that_give_up_on_a_slow_request_cost_the_pool_nothing(cluster, start):
     web, said = cluster.daphne, len(cluster.daphne.log.read_text())
     headers, body = {"Authorization": f"Bearer {cluster.tokens['person']}"}, '{"agent": "payer", "task": "Say 1"}'
-    with audit_head_locked(cluster):
+    with locked(cluster, "accounts_token"):
         with ExitStack() as impatient:
             for _ in range(POOL):
                 client = impatient.enter_context(closing(HTTPConnection("127.0.0.1", web.port)))
@@ -79,6 +79,20 @@ def test_clients_that_give_up_on_a_slow_request_cost_the_pool_nothing(cluster, s
             eventually(lambda: connections(cluster, web, "wait_event_type = 'Lock'") == POOL)
         eventually(lambda: web.log.read_text()[said:].count("took too long to shut down") >= 2 * POOL)
     start("Say 1").reaches("completed")  # which is asked of that process
+
+
+def test_a_frozen_process_holds_the_audit_chain_up_only_once(cluster, start):
+    web, task = cluster.daphne, {"agent": "payer", "task": "Say 1"}
+    run = start().reaches("waiting")
+    with ThreadPoolExecutor(8) as people, ExitStack() as frozen:
+        with locked(cluster, "audit_head"):
+            for _ in range(8):
+                people.submit(run.api, "/runs", task, web)
+            eventually(lambda: connections(cluster, web, "wait_event_type = 'Lock'"))
+            time.sleep(0.5)  # for the others to queue, if they could
+            assert connections(cluster, web, "wait_event_type = 'Lock'") == 1
+            frozen.enter_context(web.suspended())
+        assert run.api("/runs", task, cluster.serve)["status"] == "queued"
 
 
 def test_a_worker_holds_no_connection_while_the_model_thinks(cluster, start, only):
