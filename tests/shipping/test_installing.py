@@ -88,7 +88,7 @@ def test_once_installed_it_runs_the_sample(source, repository, wheel, environmen
     page.goto(installation.link())
     expect(page.get_by_role("heading", level=1)).to_have_text("Allocate $150,000 to Customer Portal")
     page.get_by_role("button", name="Approve", exact=True).click()
-    expect(page.locator("#outcome")).to_contain_text("350000")
+    expect(page.locator("#outcome")).to_contain_text("350,000")
     page.get_by_role("link", name="trace").first.click()
     expect(page.locator(".answer")).to_contain_text("which has $350,000 left", timeout=60_000)
 
