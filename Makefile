@@ -12,10 +12,11 @@ run: setup
 setup: $(UV)
 	$(UV) sync --quiet --locked --all-extras --python $(PYTHON)
 
-# Whatever touches the database runs twice: SQLite ignores row locks, and PostgreSQL refuses what SQLite stores.
+# What depends on the database runs twice: SQLite ignores row locks, and PostgreSQL refuses what SQLite stores.
 test: setup
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 3
 	TEST_DATABASE=postgresql $(BIN)/pytest -n 2
+	$(MAKE) test-client
 
 # WITHOUT=fencing or WITHOUT=claim takes that safeguard out of the run's own workers, and it must then fail.
 SEED ?= 1
@@ -23,7 +24,7 @@ RUNS ?= 1000
 chaos: setup
 	$(BIN)/python -m tests.chaos --seed $(SEED) --runs $(RUNS) $(if $(WITHOUT),--without $(WITHOUT))
 
-lint: setup
+lint: setup lint-client
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy

@@ -18,20 +18,26 @@ pytest_plugins = [
 ]
 
 
+DATABASE_IS_INCIDENTAL = tuple(f"tests/agents/{part}/" for part in ("examples", "llm", "patterns"))
+SLOW = tuple(f"tests/{part}/" for part in ("cluster", "chaos", "shipping", "browser", "processes", "releases"))
+
+
 def pytest_configure(config):
     config.addinivalue_line("markers", "postgresql: needs row locks, so it runs only in the pass on PostgreSQL")
 
 
 def pytest_collection_modifyitems(config, items):
-    """The second pass, on PostgreSQL, takes what uses the database without a browser. The first takes the rest."""
+    """The second pass, on PostgreSQL, repeats what depends on the database and needs no browser."""
 
     def belongs(item):
         if not ON_POSTGRESQL:
             return not item.get_closest_marker("postgresql")
-        return "database" in item.fixturenames and "browser" not in item.fixturenames
+        uses_it = "database" in item.fixturenames and "browser" not in item.fixturenames
+        return uses_it and (item.get_closest_marker("postgresql") or not item.nodeid.startswith(DATABASE_IS_INCIDENTAL))
 
     config.hook.pytest_deselected(items=[item for item in items if not belongs(item)])
-    items[:] = filter(belongs, items)
+    # The slow ones go first, so that no process is left with one of them at the end.
+    items[:] = sorted(filter(belongs, items), key=lambda item: not item.nodeid.startswith(SLOW))
 
 
 @pytest.hookimpl(wrapper=True)

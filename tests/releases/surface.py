@@ -8,6 +8,8 @@ from pathlib import Path
 
 from django.core.management import get_commands, load_command_class
 
+from agents.patterns.base import Pattern
+
 MODULES = ["agents", "agents.stepwise", "agents.testing"]
 ROOT = Path(__file__).parents[2]
 
@@ -47,9 +49,7 @@ def names():
 def _described(name, thing):
     yield name
     if inspect.isclass(thing):
-        for member in {*dir(thing), *getattr(thing, "__dataclass_fields__", ())} - {*dir(Exception)}:
-            if not member.startswith("_") and not issubclass(thing, import_module("agents.patterns.base").Pattern):
-                yield f"{name}.{member}"
+        yield from (f"{name}.{member}" for member in _members(thing) if not member.startswith("_"))
     if inspect.isfunction(function := thing.__init__ if inspect.isclass(thing) else thing):
         for position, parameter in enumerate(inspect.signature(function).parameters.values()):
             if parameter.kind is parameter.VAR_KEYWORD:
@@ -58,6 +58,15 @@ def _described(name, thing):
             elif parameter.name != "self":
                 place = "=" if parameter.kind is parameter.KEYWORD_ONLY else f" at {position}"
                 yield f"{name}({parameter.name}{place})"
+
+
+def _members(kind):
+    """Those of a pattern are for the engine alone, and a base class of a library answers for its own."""
+    if issubclass(kind, Pattern):
+        return set()
+    ours = [each for each in kind.__mro__ if each.__module__.startswith(("agents", "approvals"))]
+    named = {member for each in ours for member in (*vars(each), *inspect.get_annotations(each))}
+    return named - {"model_config"}
 
 
 def _flags(command, parser):
