@@ -35,8 +35,14 @@ def require_migrated() -> None:
         raise CommandError("The database is not up to date. Run `sayso migrate` first.")
 
 
+def migrate_if_needed() -> None:
+    if not is_migrated():
+        call_command("migrate", interactive=False, verbosity=0)
+
+
 def prepare_database() -> None:
     """The SQLite file is ours alone, so it is migrated unasked. Other hosts may be using a PostgreSQL."""
-    if connection.vendor == "sqlite" and not is_migrated():
-        call_command("migrate", interactive=False, verbosity=0)
-    require_migrated()
+    if connection.vendor == "sqlite":
+        migrate_if_needed()
+    else:
+        require_migrated()

@@ -6,7 +6,6 @@ from contextlib import nullcontext
 from typing import Any
 
 from django.conf import settings
-from django.core.management import call_command
 from django.core.management.base import CommandError
 from django.db import connections
 from django.urls import reverse
@@ -15,7 +14,7 @@ from agents import registry
 from agents.models import Run
 from approvals.accounts import access, actions
 from approvals.accounts.models import Link
-from approvals.commands import SaysoCommand
+from approvals.commands import SaysoCommand, migrate_if_needed
 from hitl_project import environment
 from hitl_project.doctor.model_checks import unusable_models
 from hitl_project.running import demo, embedded
@@ -38,7 +37,7 @@ class Command(SaysoCommand):
             settings.SAYSO_URL = environment.origin(f"http://{f'[{host}]' if ':' in host else host}:{port}")
             settings.CSRF_TRUSTED_ORIGINS = environment.origins(settings.SAYSO_URL)
         self.check_port(host, port)
-        call_command("migrate", interactive=False, verbosity=0)
+        migrate_if_needed()
         stop_unless_keys_are_shared()
         sample = demo.prepare() if options["demo"] else None
         connections.close_all()
