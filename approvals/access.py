@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from approvals.accounts.models import StandIn, Team, User
 from approvals.errors import Forbidden, NotFound
-from approvals.models import Kind, Request, RequestQuerySet, Route
+from approvals.models import REQUEST, Kind, Request, RequestQuerySet, Route
 from approvals.quorum import Capacity, Quorum
 
 
@@ -37,6 +37,10 @@ def visible_requests(user: User) -> RequestQuerySet:
 
 
 def get_request(user: User, request_id: uuid.UUID | str) -> Request:
+    # Whoever may approve it may see it, and that is much the cheaper question.
+    request = REQUEST.first(uuid.UUID(str(request_id))) if user.is_reviewer else None
+    if request and Quorum(request).admits(Capacity(user)):
+        return request
     if not (request := visible_requests(user).filter(pk=request_id).first()):
         raise NotFound("There is no such request, or it is not one that you may see.")
     return request

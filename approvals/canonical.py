@@ -15,9 +15,7 @@ class Unreadable(ValueError):
 
 def dumps(value: object) -> str:
     """Sorted keys, no spaces, exact integers, and decimals as strings."""
-    return json.dumps(
-        value, sort_keys=True, separators=(",", ":"), ensure_ascii=False, allow_nan=False, default=_decimal_text
-    )
+    return _ENCODER.encode(value)
 
 
 def loads(text: str | bytes) -> Any:
@@ -40,6 +38,11 @@ def _decimal_text(value: object) -> str:
     if isinstance(value, Decimal) and value.is_finite():
         return str(value)
     raise TypeError(f"{type(value).__name__} is not JSON")
+
+
+_ENCODER = json.JSONEncoder(
+    sort_keys=True, separators=(",", ":"), ensure_ascii=False, allow_nan=False, default=_decimal_text
+)
 
 
 def _exact(text: str) -> float | Decimal:

@@ -10,6 +10,7 @@ from django.utils import timezone
 from approvals import canonical
 from approvals.accounts.actor import Via
 from approvals.accounts.models import StandIn, User
+from approvals.compiled import Compiled
 from approvals.policy.demands import Demand
 from approvals.policy.verdicts import Facts
 
@@ -189,6 +190,9 @@ class Request(models.Model):
         return canonical.digest(
             [str(self.pk), self.revision, self.tool, self.fingerprint, self.arguments, self.preview]
         )
+
+
+REQUEST = Compiled(lambda pk: Request.objects.filter(pk=pk))
 
 
 class Route(models.Model):

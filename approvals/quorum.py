@@ -6,10 +6,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
+from django.db.models import prefetch_related_objects
+
 from approvals.accounts.models import StandIn, User
+from approvals.compiled import Compiled
 from approvals.models import Decision, Kind, Request
 from approvals.policy import demands as arithmetic
 from approvals.policy.demands import Demand
+
+_REVIEWERS = Compiled(lambda: User.objects.filter(is_active=True, is_reviewer=True))
+_COUNTING = Compiled(lambda request, revision: Decision.objects.filter(request=request, revision=revision, counts=True))
 
 
 @dataclass(frozen=True)
@@ -76,13 +82,13 @@ class Quorum:
 
     def eligible(self) -> list[User]:
         """Everyone who may decide it now."""
-        active = User.objects.filter(is_active=True)
         if self.request.kind == Kind.RECOVERY:
-            return list(active.filter(is_operator=True))
-        reviewers = active.filter(is_reviewer=True)
-        capacities = [Capacity(user) for user in (reviewers.prefetch_related("teams") if self._by_team else reviewers)]
-        stand_ins = StandIn.objects.current().select_related("away", "deputy")
-        capacities += [Capacity(stand_in.deputy, stand_in) for stand_in in stand_ins]
+            return list(User.objects.filter(is_active=True, is_operator=True))
+        reviewers = _REVIEWERS.all()
+        if self._by_team:
+            prefetch_related_objects(reviewers, "teams")
+        capacities = [Capacity(user) for user in reviewers]
+        capacities += [Capacity(stand_in.deputy, stand_in) for stand_in in StandIn.objects.current()]
         return sorted({each.user for each in capacities if self.admits(each)}, key=lambda user: user.username)
 
     def _missing(self, given: Sequence[Capacity]) -> int:
@@ -97,8 +103,8 @@ class Quorum:
 
     @cached_property
     def _given(self) -> list[tuple[Decision, Capacity]]:
-        decisions = Decision.objects.filter(request=self.request, revision=self.request.revision, counts=True)
-        return [(each, Capacity(each.by, each.stand_in)) for each in decisions.select_related("by")]
+        decisions = _COUNTING.all(self.request.pk, self.request.revision)
+        return [(decision, Capacity(decision.by, decision.stand_in)) for decision in decisions]
 
     def _standing(self) -> list[tuple[Decision, Capacity]]:
         standing: list[tuple[Decision, Capacity]] = []

@@ -13,8 +13,11 @@ from agents.engine.entries import Entry, Type
 from agents.engine.segments import Line
 from agents.models import Run, Segment
 from approvals import canonical, live
+from approvals.compiled import Compiled
 
 MAX_PUSH = 500_000
+# no_key lets other transactions add rows that point at the run.
+_LOCKED = Compiled(lambda pk: Run.objects.select_for_update(no_key=True).filter(pk=pk))
 
 
 def read(run_id: uuid.UUID, after: int = 0, limit: int | None = None) -> list[Entry]:
@@ -35,14 +38,14 @@ def of_type(run_ids: Iterable[uuid.UUID], type: Type) -> list[tuple[uuid.UUID, E
 
 
 def lock(run_id: uuid.UUID) -> Run:
-    # no_key lets other transactions add rows that point at the run.
-    return Run.objects.select_for_update(no_key=True).get(pk=run_id)
+    return _LOCKED.get(run_id)
 
 
 def append(run: Run, entries: Sequence[Entry], **changes: Any) -> list[Entry]:
     """Number and store `entries`, and make `changes` to the run, which the caller has locked."""
     changes |= _counters_after(run, entries)
-    Run.objects.filter(pk=run.pk).update(**changes)
+    if not Run.objects.filter(pk=run.pk, last_seq=run.last_seq).update(**changes):
+        raise RuntimeError(f"Run {run.pk} has gained events since it was read.")
     if entries:
         Segment.objects.create(run_id=run.pk, last_seq=changes["last_seq"], packed=_packed(entries))
     return _appended(run, entries, changes)

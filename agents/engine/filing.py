@@ -16,7 +16,7 @@ from approvals import actions
 from approvals.accounts.actor import SYSTEM
 from approvals.audit import chain
 from approvals.audit.models import Action
-from approvals.models import Choice, Kind, Outcome, Request
+from approvals.models import REQUEST, Choice, Kind, Outcome, Request
 from approvals.policy.demands import Demand
 from approvals.policy.verdicts import Facts
 from approvals.sources import Prepared, Setting
@@ -34,7 +34,7 @@ class Filing:
         return Call(self.journal.at(self.address.step))
 
     def approval(self) -> Request | None:
-        return Request.objects.get(pk=self.call.approval_id) if self.call.approval_id else None
+        return REQUEST.get(uuid.UUID(self.call.approval_id)) if self.call.approval_id else None
 
     def facts(self, arguments: str) -> Facts:
         run = self.journal.run
@@ -61,10 +61,12 @@ class Filing:
 
     def ask_again(self, old: Request, reason: str, prepared: Prepared, demands: Sequence[Demand]) -> None:
         self._opened(actions.supersede(old, reason, prepared, self._setting(), demands))
+        self.journal.lock()  # to read the event that closed the old one
 
     def refuse(self, outcome: Outcome, reason: str) -> None:
         if self.call.phase is Phase.APPROVED and (approval := self.approval()):
             actions.withdraw(approval, f"It did not run. {reason}", outcome=outcome)
+            self.journal.lock()  # to read the event that closed it
         self.close(outcome, rulings.of_refusal(self.call, reason), reason=reason)
 
     def accept_decision(self) -> None:

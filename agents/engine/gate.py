@@ -23,7 +23,7 @@ from approvals import actions
 from approvals.audit.models import Action
 from approvals.models import Kind, Outcome, Request, Status
 from approvals.policy.models import Effect, Rule
-from approvals.policy.verdicts import Verdict, judge
+from approvals.policy.verdicts import IN_FORCE, Verdict, judge
 from approvals.sources import Prepared
 
 MAX_SUPERSEDED = 3
@@ -177,7 +177,7 @@ class Gate:
 
     def _judge(self, filing: Filing, arguments: str) -> Verdict:
         if self._rules is None:
-            self._rules = list(Rule.objects.in_force())
+            self._rules = IN_FORCE.all()
         return judge(filing.facts(arguments), needs_approval=self._tool(filing).needs_approval, rules=self._rules)
 
     def _judge_afresh(self, filing: Filing, arguments: str) -> Verdict:

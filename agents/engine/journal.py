@@ -71,9 +71,7 @@ class Journal:
                     raise Cancelled
                 self.audit()
                 yield changes
-                # Closing a request adds an event of its own.
-                run = self.lock() if audit else self.run
-                written = events.append(run, self.unwritten, worked=self.worked, **changes)
+                written = events.append(self.run, self.unwritten, worked=self.worked, **changes)
         except BaseException:
             del self.unwritten[before:]
             raise

@@ -12,7 +12,7 @@ from approvals.actions.transitions import audit, close, present, shown
 from approvals.audit.chain import audited
 from approvals.audit.models import Action
 from approvals.errors import Conflict, Invalid, Refusal, RequestClosed, StaleDigest, check_text
-from approvals.models import CHOICES, Choice, Decision, Request, Status
+from approvals.models import CHOICES, REQUEST, Choice, Decision, Request, Status
 from approvals.notifications import outbox
 from approvals.policy.demands import Demand
 from approvals.policy.models import Effect
@@ -60,7 +60,7 @@ def decide(
 @audited()
 def _commit(request_id: uuid.UUID, by: Actor, digest: str, decision: Decision, edited: Prepared | None) -> Request:
     # Everything is read again under the lock: of those who decide at the same moment, one finds it still open.
-    user, request = by.current_user(), Request.objects.get(pk=request_id)
+    user, request = by.current_user(), REQUEST.get(request_id)
     capacity = _admit(user, request, digest)
     changes = {"eligible": [each.username for each in Quorum(request).eligible()]}
     if edited and edited.arguments != request.arguments:

@@ -14,10 +14,12 @@ from approvals import canonical, live
 from approvals.accounts.actor import Actor
 from approvals.audit.models import Action, Entry, Head
 from approvals.audit.positions import Position
+from approvals.compiled import Compiled
 from approvals.transactions import one_at_a_time, writing
 
 logger = logging.getLogger(__name__)
 
+_LOCKED = Compiled(lambda: Head.objects.select_for_update())
 _locked_head: ContextVar[Head | None] = ContextVar("locked_head", default=None)
 
 
@@ -31,7 +33,7 @@ def audited() -> Iterator[None]:
         yield
         return
     with one_at_a_time(), writing():
-        token = _locked_head.set(Head.objects.select_for_update().get())
+        token = _locked_head.set(_LOCKED.get())
         try:
             yield
         finally:

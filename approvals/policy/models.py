@@ -18,7 +18,7 @@ class Effect(models.TextChoices):
 
 class RuleQuerySet(models.QuerySet["Rule"]):
     def in_force(self) -> Self:
-        return self.filter(retired_at=None).prefetch_related("team", "escalate_to")
+        return self.filter(retired_at=None).select_related("team", "escalate_to")
 
 
 class Rule(models.Model):
