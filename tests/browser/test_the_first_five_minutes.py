@@ -55,4 +55,4 @@ def test_deny_with_a_reason_and_it_plans_again(installation, window):
     assert allocations(installation) == 0
     trace.get_by_role("link", name="Review", exact=True).first.click()
     button(trace, "Approve").click()
-    expect(trace.locator("#outcome")).to_contain_text("410000")
+    expect(trace.locator("#outcome")).to_contain_text("410,000")
