@@ -1,5 +1,6 @@
 """`sayso` and `manage.py`."""
 
+import gc
 import os
 import sys
 
@@ -20,7 +21,11 @@ def main() -> None:
         settings.configure()  # ours would make a data folder and keys on an auditor's computer
         audit.Command().run_from_argv(arguments)
     else:
+        # What loads now lives as long as the process. Searching it for garbage would take a third of the start.
+        gc.disable()
         _start()
+        gc.freeze()
+        gc.enable()
         execute_from_command_line(arguments)
 
 
