@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Without cached bytecode, every process compiles all its libraries as it starts.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run setup test lint chaos setup-client test-client lint-client screenshots bench record-release
+.PHONY: run setup test test-postgresql lint chaos setup-client test-client lint-client screenshots bench record-release
 
 run: setup
 	$(BIN)/sayso serve --demo
@@ -15,8 +15,10 @@ setup: $(UV)
 # What depends on the database runs twice: SQLite ignores row locks, and PostgreSQL refuses what SQLite stores.
 test: setup
 	$(BIN)/pytest -n 3
+	$(MAKE) -j 2 test-postgresql test-client
+
+test-postgresql: setup
 	TEST_DATABASE=postgresql $(BIN)/pytest -n 2
-	$(MAKE) test-client
 
 # WITHOUT=fencing or WITHOUT=claim takes that safeguard out of the run's own workers, and it must then fail.
 SEED ?= 1

@@ -47,9 +47,10 @@ def text_until_the_end(socket):
 
 
 def use(cluster, start, tokens, page_loads, sockets):
-    run = start().reaches("waiting")
+    run, idle = (start().reaches("waiting") for _ in range(2))
     with ExitStack() as stack, ThreadPoolExecutor(10) as pool:
-        viewers = list(pool.map(lambda web: stack.enter_context(run.socket(web)), cluster.webs * (sockets // 2)))
+        list(pool.map(lambda web: stack.enter_context(idle.socket(web)), cluster.webs * (sockets // 2)))
+        viewers = [stack.enter_context(run.socket(web)) for web in cluster.webs]
         cluster.model.will("word " * tokens)
         run.decide("approve")
         for viewer in viewers:

@@ -1,5 +1,7 @@
 """Chromium. A test fails if any of its pages throws an error or breaks the content security policy."""
 
+import shutil
+
 import pytest
 from axe_playwright_python.base import AXE_SCRIPT
 from playwright.sync_api import expect, sync_playwright
@@ -31,7 +33,7 @@ expect.set_options(timeout=20_000)
 
 @pytest.fixture(scope="module")
 def browser():
-    path = program("chromium", "chromium")
+    path = shutil.which("chromium-headless-shell") or program("chromium", "chromium")  # the shell takes less CPU
     # Playwright leaves an event loop running in this thread, which Django takes for async code.
     with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
         patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "true")
