@@ -45,11 +45,12 @@ def _cluster(tmp_path_factory):
 
 @pytest.fixture
 def cluster(_cluster):
-    """Whole again, whatever the last test stopped."""
+    """Whole again, whatever the last test stopped, and with no run at work that could take this test's replies."""
     for part in (_cluster.postgresql, _cluster.redis, *_cluster.webs, *_cluster.workers):
         if part.process.poll() is not None:
             part.start()
     _cluster.wait_until_up()
+    eventually(lambda: not _cluster.sql("SELECT 1 FROM agents_run WHERE status IN ('queued', 'running')"), 60)
     return _cluster
 
 
