@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Without cached bytecode, every process compiles all its libraries as it starts.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run setup test test-postgresql lint chaos setup-client test-client lint-client screenshots bench record-release
+.PHONY: run setup test test-postgresql lint lint-server chaos setup-client test-client lint-client screenshots bench record-release
 
 run: setup
 	$(BIN)/sayso serve --demo
@@ -26,7 +26,9 @@ RUNS ?= 1000
 chaos: setup
 	$(BIN)/python -m tests.chaos --seed $(SEED) --runs $(RUNS) $(if $(WITHOUT),--without $(WITHOUT))
 
-lint: setup lint-client
+lint: lint-server lint-client
+
+lint-server: setup
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
