@@ -122,8 +122,10 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        reply = self.server.answer(Request(self.path, self.headers, body))
+        length = int(self.headers["Content-Length"])
+        if len(body := self.rfile.read(length)) < length:  # the worker was killed as it asked
+            raise ConnectionResetError
+        reply = self.server.answer(Request(self.path, self.headers, json.loads(body)))
         self.send_response(reply.status)
         for header in {"Content-Type": reply.content_type, "Transfer-Encoding": "chunked", **reply.headers}.items():
             self.send_header(*header)
