@@ -9,6 +9,8 @@ _SHOWN = """() => {
   const main = document.querySelector("main").cloneNode(true);
   const personal = "input, #to-latest, [data-clock], time[data-style=relative]";
   main.querySelectorAll(personal).forEach((each) => each.remove());
+  const refreshing = ["htmx-request", "htmx-swapping", "htmx-settling", "htmx-added"];
+  main.querySelectorAll("[class*=htmx-]").forEach((each) => each.classList.remove(...refreshing));
   const attributesOf = (node) =>
     [...node.attributes].filter((each) => each.value).map((each) => `${each.name}=${each.value}`).sort();
   const describe = (node) => node.attributes
