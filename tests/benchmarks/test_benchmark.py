@@ -39,4 +39,4 @@ def test_new_figures_replace_the_old_and_leave_the_rest_of_the_page():
 
     assert second == first.replace("### Earlier", "### Later")
     assert "make bench ONLY=" in second
-    assert "## Figures\n\n### Later\n\n## The workload" in second
+    assert "## Figures\n\n### Later\n\n## Reading the figures" in second
