@@ -13,6 +13,7 @@ class Via(models.TextChoices):
     TOKEN = "token"
     TERMINAL = "terminal"
     SCRIPT = "script"
+    SLACK = "slack"
     SYSTEM = "system"
 
 

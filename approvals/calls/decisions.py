@@ -7,11 +7,12 @@ from functools import partial
 
 from django.db.models import F, Q
 
-from approvals.accounts.actor import Actor
+from approvals.accounts.actor import Actor, Via
 from approvals.accounts.models import User
 from approvals.audit.chain import after_commit, audited
 from approvals.audit.models import Action
 from approvals.calls import access, lifecycle
+from approvals.calls.glance import why_it_must_be_opened
 from approvals.calls.models import CHOICES, Choice, Decision, Request, Status
 from approvals.calls.quorum import Approver, Quorum
 from approvals.calls.requests import audit, shown, stage_of, update_stage, void_approval
@@ -37,11 +38,12 @@ def decide(
     answer: str | None = None,
     previewed: str | None = None,
     given: str | None = None,
+    batch: str = "",
 ) -> Request:
     """`digest` is that of the request as the person saw it.
 
     `arguments` is the JSON text of an edit, and `previewed` the digest of its preview, if they were shown that too.
-    `given` is what they were shown of which fields are given.
+    `given` is what they were shown of which fields are given. `batch` names the decisions that were made together.
     """
     user = by.current_user()
     request = access.get_request(user, request_id)
@@ -53,14 +55,16 @@ def decide(
             release_connection()
             edited = source_of(request.call).validate_edit(request, arguments, given)
             decision.counts = _reviewer_saw_preview(request, edited, previewed)
-        return _commit(request, by, digest, decision, edited)
+        return _commit(request, by, digest, decision, edited, batch)
     except Refusal as refusal:
         _record_refusal(request, by, action, refusal)
         raise
 
 
 @retry_if_outdated
-def _commit(seen: Request, by: Actor, digest: str, decision: Decision, edited: ValidatedCall | None) -> Request:
+def _commit(
+    seen: Request, by: Actor, digest: str, decision: Decision, edited: ValidatedCall | None, batch: str
+) -> Request:
     decision = copy(decision)  # or it would keep the id from a try that was rolled back, which another may have by now
     edit = None
     if edited and edited.changes(seen):
@@ -73,6 +77,9 @@ def _commit(seen: Request, by: Actor, digest: str, decision: Decision, edited: V
         user, request = by.current_user(), Request.objects.select_related("call").get(pk=seen.pk)
         approver = _admit(user, request, digest, decision.action)
         _require_choice(request, decision.action)
+        is_unopened = (batch or by.via == Via.SLACK) and decision.action != Choice.DENY
+        if is_unopened and (reason := why_it_must_be_opened(request)):
+            raise Conflict(f"It {reason}. Open it to decide.")
         if edit:
             decision.old_arguments, decision.old_given = request.arguments, request.given
             lifecycle.edit(request, *edit)
@@ -101,6 +108,7 @@ def _commit(seen: Request, by: Actor, digest: str, decision: Decision, edited: V
             **details,
             **stage_of(progress),
             **({"counts": decision.counts} if progress and edit else {}),
+            **({"batch": batch} if batch else {}),
             choice=decision.action,
             reason=decision.reason,
             answer=decision.answer,

@@ -211,6 +211,8 @@ class Request(models.Model):
     preview = models.TextField(blank=True)
     details = models.TextField(blank=True)
     images = models.JSONField(default=list, help_text="Those among its details, each with the hash of its file.")
+    origins = models.JSONField(default=dict, help_text="For each argument's path, where else the run has its value.")
+    looked_at = models.JSONField(default=list, help_text="The run's earlier calls that gave a result.")
     revision = models.PositiveIntegerField(default=1)
     digest = models.CharField(max_length=64)
 
@@ -329,6 +331,7 @@ class Requirement(models.Model):
     team = models.CharField(max_length=64, blank=True, help_text="Blank for any reviewer.")
     approvals = models.PositiveSmallIntegerField(default=1, help_text="0 if the rule has settled the request.")
     allow_starter = models.BooleanField(default=True)
+    batch = models.BooleanField(default=True)
     expires_in = models.PositiveIntegerField(null=True)
     escalate_after = models.PositiveIntegerField(null=True)
     escalate_to = models.CharField(max_length=64, blank=True)

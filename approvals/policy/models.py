@@ -39,6 +39,7 @@ class Rule(models.Model):
     team = models.ForeignKey(Team, models.PROTECT, null=True, blank=True, related_name="+")
     approvals = models.PositiveSmallIntegerField(default=1)
     allow_starter = models.BooleanField(default=True)
+    batch = models.BooleanField(default=True, help_text="Whether its requests may be decided among others.")
     expires_in = models.PositiveIntegerField(null=True, blank=True)
     escalate_after = models.PositiveIntegerField(null=True, blank=True)
     escalate_to = models.ForeignKey(Team, models.PROTECT, null=True, blank=True, related_name="+")
