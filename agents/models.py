@@ -13,6 +13,7 @@ from approvals.accounts.models import User
 from approvals.calls.models import Pause
 
 JOURNAL_FORMAT = 1
+MAX_HISTORY = 20
 
 
 class RunStatus(models.TextChoices):
@@ -126,6 +127,15 @@ class Run(models.Model):
     @property
     def group(self) -> str:
         return f"run.{self.pk}"
+
+    def followed(self) -> list["Run"]:
+        """The runs of its conversation that its agent is told of, oldest first."""
+        runs: list[Run] = []
+        earlier = self.follows
+        while earlier and len(runs) < MAX_HISTORY:
+            runs.append(earlier)
+            earlier = earlier.follows
+        return runs[::-1]
 
 
 class Segment(models.Model):

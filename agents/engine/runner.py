@@ -41,7 +41,6 @@ logger = logging.getLogger(__name__)
 MAX_CRASHES = 3
 MAX_INTERRUPTIONS = 25
 """At one step, wherever the run was. It ends a run that Sayso's own code, or the database, can never get past."""
-MAX_HISTORY = 20
 MAX_LISTED = 20
 OUTAGE_PATIENCE = 120
 POLL = 0.1
@@ -169,16 +168,14 @@ def _require_fit_to_go_on(journal: Journal) -> None:
 
 def _brief(run: Run) -> Brief:
     history: list[tuple[str, str]] = []
-    earlier = run.follows
-    while earlier and len(history) < MAX_HISTORY:
+    for earlier in run.followed():
         if earlier.status == RunStatus.COMPLETED:
             answer = excerpt(earlier.answer, 8000) or "(no answer)"
         elif len(store.read(earlier.pk)) < earlier.last_seq:
             answer = f"(This task ended as {earlier.status}. Its record is damaged, so any of it may have been done.)"
         else:
             answer = model_messages.of_unfinished_run(earlier.status, calls_of(earlier))
-        history.insert(0, (earlier.task, answer))
-        earlier = earlier.follows
+        history.append((earlier.task, answer))
     return Brief(run.task, history=history)
 
 

@@ -9,6 +9,7 @@ from agents.engine import dispatch, store, tool_runner
 from agents.engine.calls import CallRecord, calls_in, stored_arguments
 from agents.engine.denials import Denials
 from agents.engine.events import Address, Event, EventType
+from agents.engine.origins import with_origins
 from agents.models import Run, RunStatus
 from agents.tools.arguments import given_after_edit
 from agents.tools.call import ToolCall
@@ -38,9 +39,10 @@ class RunSource:
             raise Invalid(f"The arguments are wrong: {error}", error.fields) from None
         except tool_runner.Blocked as error:
             raise Invalid(f"The tool refuses those values. {error}") from None
-        if reason := Denials(tool, store.read(request.run_id)).of(validated.identity):
+        journal = store.read(request.run_id)
+        if reason := Denials(tool, journal).of(validated.identity):
             raise Invalid(f"Those values cannot run: {reason}")
-        return validated
+        return with_origins(validated, Run.objects.get(pk=request.run_id), journal, request.call.reference, edited=True)
 
     def closed(self, transition: Transition) -> None:
         """A running run needs no wake-up: its worker finds these events when it next writes, or tries to park."""

@@ -20,6 +20,7 @@ from agents.engine.denials import Denials, is_refusal
 from agents.engine.events import Address, Event, EventType
 from agents.engine.exceptions import HandOver, Waiting
 from agents.engine.journal import Journal, changed_structure
+from agents.engine.origins import with_origins
 from agents.engine.source import events_of, origin_of
 from agents.engine.tool_runner import Blocked, StillRunning
 from agents.models import WaitingOn, Worker
@@ -280,11 +281,20 @@ class ToolStep:
             submission = self._evaluate(validated)  # after the guard, which may have taken long
             if submission.is_blocked or not self._needs_people(submission):
                 return submission
-            return replace(submission, validated=tool_runner.with_preview(tool, validated, self._tool_call()))
+            validated = tool_runner.with_preview(tool, validated, self._tool_call())
+            return replace(submission, validated=self._with_origins(validated))
         except Blocked as error:
             return Refused(Outcome.BLOCKED, str(error))
         except Refused as refusal:
             return refusal
+
+    def _with_origins(self, validated: ValidatedCall) -> ValidatedCall:
+        record, journal = self.record, self._journal
+        is_as_approved = (validated.arguments, validated.given) == (record.arguments, record.given)
+        if self._tool() is ask_human or (record.phase is Phase.APPROVED and is_as_approved):
+            return validated
+        events = [*journal.stored, *journal.unwritten]
+        return with_origins(validated, journal.run, events, self._address.step, edited=bool(record.edit))
 
     def _before_validating(self, tool: AnyTool) -> None:
         """A parameter's type can hold an author's code. That is worth a commit only in a run that has seen a crash."""

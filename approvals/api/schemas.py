@@ -3,7 +3,7 @@
 import json
 import uuid
 from datetime import datetime
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
@@ -55,6 +55,12 @@ class ImageOut(BaseModel):
     height: int
 
 
+class OriginOut(BaseModel):
+    kind: Literal["task", "context", "result", "person"]
+    tool: str | None = Field(description="For a result: the tool that gave it.")
+    step: str | None = Field(description="For a result: the step of that call.")
+
+
 class StageOut(BaseModel):
     teams: list[str] = Field(description="Empty if any reviewer will do.")
     approvals: int = Field(description="How many people it takes.")
@@ -78,6 +84,10 @@ class RequestOut(BaseModel):
     preview: str | None
     details: str | None
     images: list[ImageOut] = Field(description="Those among its details, which have a line of text for each.")
+    origins: dict[str, list[OriginOut]] = Field(
+        description="For each argument's dotted path, where else the run has its value. Empty if nowhere. "
+        "A value that was not looked for, such as a short one, has no key."
+    )
     digest: str
     rules: list[dict[str, Any]] = Field(description="The `id`, `version` and `name` of each rule that asked for it.")
     limits_met: list[str] = Field(description="A sentence for each limit that sent it to a person.")
@@ -119,6 +129,7 @@ class RequestOut(BaseModel):
             preview=request.preview or None,
             details=request.details or None,
             images=request.images,
+            origins=request.origins,
             digest=request.digest,
             rules=[requirement.rule for requirement in request.current_requirements if requirement.rule],
             limits_met=request.limits_met,

@@ -405,7 +405,10 @@ def _ask_again(call: Call, old: Request, reason: str, submission: Submission) ->
     _presented(call, submission.origin, submission.validated).move_to(State.WAITING)
     requirements = _requirements(submission.verdict, old)
     cause = f"{reason} {DOUBT}" if call.in_doubt else reason
-    asked = submission.origin, submission.validated, requirements, cause, submission.verdict.overflows
+    validated = submission.validated
+    if not validated.changes(old):  # its source looks for origins only when the arguments are new
+        validated = validated.with_origins_of(old)
+    asked = submission.origin, validated, requirements, cause, submission.verdict.overflows
     old.superseded_by = open_request(Kind.APPROVAL, call, *asked)
     old.save(update_fields=["superseded_by"])
     audit(Action.REQUEST_SUPERSEDED, SYSTEM, old, reason=reason, superseded_by=str(old.superseded_by.pk))

@@ -212,6 +212,7 @@ class Request(models.Model):
     details = models.TextField(blank=True)
     images = models.JSONField(default=list, help_text="Those among its details, each with the hash of its file.")
     origins = models.JSONField(default=dict, help_text="For each argument's path, where else the run has its value.")
+    origins_cut_short = models.BooleanField(default=False, help_text="Some values were too much to look for.")
     looked_at = models.JSONField(default=list, help_text="The run's earlier calls that gave a result.")
     revision = models.PositiveIntegerField(default=1)
     digest = models.CharField(max_length=64)

@@ -21,6 +21,7 @@ from approvals.core.text import storable
 from approvals.policy.verdicts import Count
 
 AUDITED_ORIGIN = ("agent", "path", "task", "plan_step", "statement", "program", "rationale", "context", "starters")
+AUDITED_IF_ANY = ("images", "limits_met", "origins", "origins_cut_short", "looked_at")
 MAX_NAMED = 50
 """A longer list of who may decide is a roster: it has an entry of its own, and others cite it by its digest."""
 
@@ -133,8 +134,7 @@ def shown(request: Request) -> dict[str, Any]:
         **({"given": request.given} if request.given else {}),
         "preview": request.preview,
         "details": request.details,
-        **({"images": request.images} if request.images else {}),
-        **({"limits_met": request.limits_met} if request.limits_met else {}),
+        **{name: getattr(request, name) for name in AUDITED_IF_ANY if getattr(request, name)},
         "fingerprint": request.fingerprint,
         "revision": request.revision,
         "digest": request.digest,

@@ -2,8 +2,8 @@
 
 import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
-from typing import Protocol, Self
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Protocol, Self
 
 from approvals.calls.models import Call, Request
 from approvals.core.display.details import ShownImage
@@ -31,6 +31,9 @@ class ValidatedCall:
     given: str = ""
     """The arguments without the fields that were left out, if any were."""
     images: Sequence[ShownImage] = ()
+    origins: Mapping[str, Sequence[Mapping[str, Any]]] = field(default_factory=dict)
+    origins_cut_short: bool = False
+    looked_at: Sequence[Mapping[str, str]] = ()
     new_files: Mapping[str, bytes] = field(default_factory=dict, repr=False)
     """Of the images, by their hash, until they are stored. It is the only field that a request does not have."""
 
@@ -41,6 +44,11 @@ class ValidatedCall:
     def copy_to(self, request: Request) -> None:
         for each in fields(self)[:-1]:
             setattr(request, each.name, getattr(self, each.name))
+
+    def with_origins_of(self, other: "ValidatedCall | Request") -> Self:
+        return replace(
+            self, origins=other.origins, origins_cut_short=other.origins_cut_short, looked_at=other.looked_at
+        )
 
     def changes(self, stored: Call | Request) -> bool:
         return (self.arguments, self.given) != (stored.arguments, stored.given)

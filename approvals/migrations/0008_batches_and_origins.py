@@ -20,6 +20,11 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddField(
+            model_name="request",
+            name="origins_cut_short",
+            field=models.BooleanField(default=False, help_text="Some values were too much to look for."),
+        ),
+        migrations.AddField(
             model_name="requirement",
             name="batch",
             field=models.BooleanField(default=True),

@@ -95,13 +95,15 @@ def test_every_page_after_a_fortnight_of_work(sweep, site, chief):
         assert all(person.token for person in (chief, company.bot))
         waiting = Request.objects.pending()
         pictured = waiting.filter(agent="chat_usd").first()
+        informed = next(request for request in waiting if request.looked_at)
         values = {
             "request_id": [
                 *(waiting.filter(kind=kind).first().pk for kind in Kind),
                 pictured.pk,
                 Request.objects.exclude(status=Status.PENDING).first().pk,
             ],
-            "run_id": [company.runs[0].pk, waiting.first().run_id],
+            "run_id": [company.runs[0].pk, informed.run_id],
+            "step": [informed.looked_at[0]["step"]],
             "seq": [Entry.objects.filter(action=Action.DECISION_MADE).first().seq],
             "key": [Rule.objects.first().key],
             "pk": [chief.user.pk, company.bot.user.pk],

@@ -18,6 +18,14 @@ class NotGiven:
 
 
 @dataclass(frozen=True)
+class Noted:
+    """A value with a note of Sayso's own, in HTML, to show beside it."""
+
+    value: Any
+    note: str
+
+
+@dataclass(frozen=True)
 class Bulk:
     value: Any
 

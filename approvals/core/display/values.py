@@ -8,7 +8,7 @@ from typing import Any
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from approvals.core.display.bulk import MAX_PARTS, Bulk, NotGiven, folded, parts
+from approvals.core.display.bulk import MAX_PARTS, Bulk, Noted, NotGiven, folded, parts
 from approvals.core.display.hidden import has_hidden, spelled
 from approvals.core.display.markup import visible
 
@@ -86,6 +86,8 @@ def _formatted(value: Any, name: str) -> SafeString:
         unit = "items" if isinstance(value.value, list) else "fields" if isinstance(value.value, dict) else "characters"
         note = f"{len(value.value):,} {unit}. All of them follow, as JSON."
         return format_html('<small class="length">{}</small>{}', note, _in_a_box(_in_lines(value.value)))
+    if isinstance(value, Noted):
+        return format_html("{}{}", _formatted(value.value, name), value.note)
     if isinstance(value, NotGiven):
         default = "" if value.default is None else format_html(" {}", _formatted(value.default, name))
         return format_html('<i class="keyword">Not given{}</i>{}', ", defaults to" if default else "", default)
@@ -128,7 +130,7 @@ def _in_lines(value: Any) -> str:
 def _as_data(value: Any) -> Any:
     if isinstance(value, NotGiven):
         return {"not given, defaults to": value.default}
-    return value.value if isinstance(value, Bulk) else str(value)
+    return value.value if isinstance(value, Bulk | Noted) else str(value)
 
 
 def _escaped(text: str) -> str:
@@ -143,7 +145,7 @@ def _items(values: list[Any], name: str) -> SafeString:
 
 
 def _table(rows: list[dict[str, Any]]) -> SafeString:
-    kinds = {name: "numeric" if all(_is_number(row[name]) for row in rows) else "" for name in rows[0]}
+    kinds = {name: "numeric" if all(_is_number(_bare(row[name])) for row in rows) else "" for name in rows[0]}
     head = format_html_join("", '<th scope="col" class="{}">{}</th>', ((kinds[name], visible(name)) for name in kinds))
     cells = (((kinds[name], _formatted(item, name)) for name, item in row.items()) for row in rows)
     body = ((format_html_join("", '<td class="{}">{}</td>', row),) for row in cells)
@@ -155,13 +157,17 @@ def _is_table(rows: list[Any]) -> bool:
     if len(rows) < 2 or not all(isinstance(row, dict) and list(row) == list(rows[0]) for row in rows):
         return False
     has_names = 0 < len(rows[0]) <= MAX_COLUMNS and all(name.strip() for name in rows[0])
-    return has_names and all(_is_short(item) for row in rows for item in row.values())
+    return has_names and all(_is_short(_bare(item)) for row in rows for item in row.values())
+
+
+def _bare(value: Any) -> Any:
+    return value.value if isinstance(value, Noted) else value
 
 
 def _is_short(value: Any) -> bool:
     if isinstance(value, NotGiven):
         return _is_short(value.default)
-    if isinstance(value, dict | list | Bulk):
+    if isinstance(value, dict | list | Bulk | Noted):
         return False
     return len(text := str(value)) <= SHORT and text.isprintable() and not has_hidden(text)
 

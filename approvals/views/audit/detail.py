@@ -29,6 +29,9 @@ SHOWN_AS_SEEN = {
     "details",
     "images",
     "limits_met",
+    "origins",
+    "origins_cut_short",
+    "looked_at",
     "demands",
     "expires_at",
     "revision",
@@ -65,7 +68,7 @@ class EntryDetail:
         # Each stage has a deadline of its own.
         stages = [each for each in self._so_far if each.action == Action.STAGE_OPENED and each.seq > self.seen.seq]
         deadline = {"expires_at": stages[-1].data.get("expires_at")} if stages else {}
-        unsaid = {"given": "", "images": [], "limits_met": []}
+        unsaid = {"given": "", "images": [], "limits_met": [], "origins": {}, "origins_cut_short": ""}
         return _readable(self._so_far[0].data | unsaid | self.seen.data | deadline)
 
     @cached_property

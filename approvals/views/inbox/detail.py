@@ -18,6 +18,7 @@ from approvals.core.display.hidden import has_hidden
 from approvals.core.display.values import with_amounts, with_not_given
 from approvals.core.errors import Forbidden
 from approvals.views.inbox.changes import Change, changes
+from approvals.views.inbox.origins import origin_marks
 from approvals.views.inbox.shapes import Shape
 
 
@@ -71,7 +72,7 @@ class Detail:
     def arguments(self) -> list[tuple[str, Any]]:
         """A sole object, such as an email, is shown as its own fields."""
         given = json.loads(self.request.given or self.request.arguments)
-        values = self.shape.labelled(folded(with_not_given(self.request.values, given)))
+        values = self.shape.labelled(folded(with_not_given(self.request.values, given)), origin_marks(self.request))
         if isinstance(values, Bulk):
             return [("Arguments", values)]
         sole = next(iter(values.values())) if len(values) == 1 else None

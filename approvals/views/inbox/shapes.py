@@ -1,13 +1,14 @@
 """What a tool's JSON Schema says of one value, as far as showing and editing it need."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from enum import StrEnum
 from typing import Any, Self
 
 from approvals.calls.models import Request
-from approvals.core.display.bulk import NotGiven
+from approvals.core.display.bulk import Noted, NotGiven
 from approvals.core.display.values import is_numeral, label, names_an_amount
 from approvals.core.json_schema import Schema, SchemaReader
 
@@ -130,15 +131,20 @@ class Shape:
         has_parts = self.type == Type.OBJECT or "prefixItems" in self.schema
         return self.schema.get("default") if has_parts else self.blank()
 
-    def labelled(self, value: Any) -> Any:
-        """`readable`, with each key as `names_of` has it."""
+    def labelled(self, value: Any, notes: Mapping[str, str] = {}, path: tuple[str, ...] = ()) -> Any:
+        """`readable`, with each key as `names_of` has it, and each of `notes` beside the value at its dotted path."""
+
+        def child(key: str | int) -> Any:
+            return self.child(key, value[key]).labelled(value[key], notes, (*path, str(key)))
+
         if isinstance(value, NotGiven):
             return NotGiven(self.labelled(value.default))
         if isinstance(value, list):
-            return [self.child(index, item).labelled(item) for index, item in enumerate(value)]
-        if not isinstance(value, dict):
-            return self.readable(value)
-        return {name: self.child(key, value[key]).labelled(value[key]) for key, name in self.names_of(value).items()}
+            return [child(index) for index in range(len(value))]
+        if isinstance(value, dict):
+            return {name: child(key) for key, name in self.names_of(value).items()}
+        note = notes.get(".".join(path))
+        return Noted(self.readable(value), note) if note else self.readable(value)
 
     def readable(self, value: Any) -> Any:
         """The value for showing: in the tool's order, with decimals, which are stored as text, as numbers."""

@@ -14,10 +14,11 @@ from tests.support.orders import ORDER, order
 from tests.support.pages import RequestPage
 
 ACTIVE = '"><script>alert(1)</script><img src=/x> ![x](/x.png)'
+NOWHERE = " not in the task or any result"
 
 
 def test_every_argument_is_shown_exactly_in_the_order_of_the_tool(start, reviewer):
-    text = RequestPage(reviewer, start(solo(order), ORDER).request).text
+    text = RequestPage(reviewer, start(solo(order), ORDER).request).text.replace(NOWHERE, "")
     assert "Total 12,500.50 Due 2030-03-25 Speed normal Lines Product Quantity Desk 2 مصباح 1" in text
     assert "Gift No Weight 1.125 Serial 9223372036854775809" in text
     assert "your order[U+202E] is[U+0000] on its way.[U+000D]Yours" in text
@@ -74,7 +75,7 @@ def test_names_that_would_read_alike_are_shown_as_written(start, reviewer):
         """Move something."""
 
     request = start(solo(move), call("move", to="here", to_="there", tags={"my_key": "x"})).request
-    assert "to here to_ there tags my_key x" in RequestPage(reviewer, request).text
+    assert "to here to_ there tags my_key x" in RequestPage(reviewer, request).text.replace(NOWHERE, "")
     page = RequestPage(reviewer, request, "?edit=fields").fill("to_", "away").fill("my_key", "y")
     assert "to_ there away tags › my_key x y" in page.press("Review changes").text  # noqa: RUF001
 

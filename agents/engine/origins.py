@@ -1,0 +1,122 @@
+"""Where else in its run each of a call's values appears. A model's own text is never such a place."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice, takewhile
+from typing import Any
+
+from agents.engine.calls import CallRecord, calls_in
+from agents.engine.events import Event, EventType
+from agents.models import Run
+from approvals.calls.sources import ValidatedCall
+from approvals.core.budget import Budget, Spent
+from approvals.core.text import clipped, storable
+from approvals.core.value_search import Text, Value, leaves, value_of
+
+STEPS = 400_000_000
+STEPS_A_PART = 3000
+MIN_DIGITS, MIN_LETTERS = 3, 4
+MAX_VALUES, MAX_PATH, MAX_PLACES, MAX_LOOKED_AT = 200, 200, 5, 20
+
+Place = dict[str, Any]
+
+
+def with_origins(call: ValidatedCall, run: Run, journal: Sequence[Event], step: str, *, edited: bool) -> ValidatedCall:
+    """Only what came before the call was proposed counts. If it is `edited`, a value that is new is a person's."""
+    before = list(takewhile(lambda event: event.address.step != step, journal))
+    if len(before) == len(journal):  # it is damaged
+        return replace(call, origins_cut_short=True)
+    earlier, budget = calls_in(before), Budget(STEPS)
+    values, is_whole = _values_to_trace(call)
+    origins: dict[str, list[Place]] = {path: [] for path in values}
+    try:
+        if edited:
+            proposed = _Data(json.loads(journal[len(before)].data["arguments"]), budget)
+            for path in (path for path, value in values.items() if not proposed.is_field(value)):
+                origins[path].append(_place("person"))
+        for place, content, given_to_it in _places(run, earlier) if values else ():
+            data, echo = _Data(content, budget), None
+            for path, value in values.items():
+                if len(found := origins[path]) < MAX_PLACES and place not in found and data.holds(value):
+                    echo = echo or _Data([json.loads(each) for each in given_to_it], budget)
+                    if not echo.holds(value):
+                        is_in_text = place["kind"] == "result" and not data.is_field(value)
+                        found.append(place | {"in_text": True} if is_in_text else place)
+    except Spent:  # and what has not been found may yet be somewhere
+        origins, is_whole = {path: found for path, found in origins.items() if found}, False
+    looked_at = [_described(record) for record in list(filter(_gave_a_result, earlier))[-MAX_LOOKED_AT:]]
+    return replace(call, origins=origins, origins_cut_short=not is_whole, looked_at=looked_at)
+
+
+def _values_to_trace(call: ValidatedCall) -> tuple[dict[str, Value], bool]:
+    """By dotted path, and whether those are all. A default, or a choice that the schema offers, is the tool's own."""
+    schema = json.loads(call.schema)
+    offered = {value_of(leaf) for keys, leaf in leaves(schema) if "enum" in keys[-2:-1] or "const" in keys[-1:]}
+    defaults = [(name, each.get("default")) for name, each in schema.get("properties", {}).items()]
+    chosen = dict(each for each in json.loads(call.given or call.arguments).items() if each not in defaults)
+    values: dict[str, Value] = {}
+    seen, is_whole = set(), True
+    for keys, leaf in leaves(chosen):
+        path, value = ".".join(keys), value_of(leaf)
+        least = MIN_LETTERS if isinstance(value, str) else MIN_DIGITS
+        is_worth_it = not isinstance(leaf, bool | None) and len(str(leaf).strip()) >= least and value not in offered
+        if path in seen:  # a key with a dot in it must not borrow another value's origin
+            is_whole = False
+            values.pop(path, None)
+        elif is_worth_it and len(values) < MAX_VALUES and len(path) <= MAX_PATH and storable(path) == path:
+            values[path] = value
+        elif is_worth_it:
+            is_whole = False
+        seen.add(path)
+    return values, is_whole
+
+
+def _places(run: Run, earlier: Sequence[CallRecord]) -> Iterator[tuple[Place, Any, list[str]]]:
+    """Each with what it holds, and the arguments that it may only be echoing. People first, then the newest result."""
+    yield _place("task"), [each.task for each in (run, *run.followed())], []
+    yield _place("context"), json.loads(run.context), []
+    for record in earlier:
+        for closed in (event.data for event in record.of_type(EventType.REQUEST_CLOSED)):
+            if closed["by"]:
+                yield _place("person"), [closed["reason"], closed["answer"], (closed["edit"] or {}).get("reason")], []
+            if closed["edit"]:
+                yield _place("person"), json.loads(closed["arguments"]), [record.proposed["arguments"]]
+    for record in filter(_gave_a_result, reversed(earlier)):
+        place, end = _place("result", record.tool, record.address.step), record.of_type(EventType.TOOL_FINISHED)[0]
+        yield place, end.data["result"], [record.proposed["arguments"], record.arguments]
+
+
+def _place(kind: str, tool: str | None = None, step: str | None = None) -> Place:
+    return {"kind": kind, "tool": tool, "step": step}
+
+
+def _gave_a_result(record: CallRecord) -> bool:
+    return (end := record.end) is not None and end.type == EventType.TOOL_FINISHED and "result" in end.data
+
+
+def _described(record: CallRecord) -> dict[str, str]:
+    arguments = ", ".join(str(leaf) for _, leaf in islice(leaves(json.loads(record.given or record.arguments)), 10))
+    return {"tool": record.tool, "step": record.address.step, "arguments": storable(clipped(arguments, 60))}
+
+
+class _Data:
+    """Some JSON, to look for values in: as a field or a key of it, or inside one."""
+
+    def __init__(self, content: Any, budget: Budget) -> None:
+        parts: dict[Any, None] = {}
+        to_visit = [content]
+        while to_visit:
+            budget.spend(STEPS_A_PART)
+            if isinstance(each := to_visit.pop(), dict | list):
+                to_visit += [*each, *each.values()] if isinstance(each, dict) else each
+            elif not isinstance(each, bool | None):
+                parts[each] = None
+        self._text = Text("\0".join(part for part in parts if isinstance(part, str)), budget)
+        self._fields = set(map(value_of, parts))
+
+    def is_field(self, value: Value) -> bool:
+        return value in self._fields
+
+    def holds(self, value: Value) -> bool:
+        return self.is_field(value) or any(self._text.spans(value))
