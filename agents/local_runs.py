@@ -38,7 +38,7 @@ def next_stop(run_id: uuid.UUID) -> Checkpoint:
     request = None if run.has_ended else first_pending(run_id)  # a recovery can outlive its run
     if not (run.has_ended or request):  # someone decided in between
         return next_stop(run_id)
-    pending = Pending(**dict(RequestOut.of(request))) if request else None
+    pending = Pending.model_validate(RequestOut.of(request), from_attributes=True) if request else None
     return Checkpoint(
         run_id=run.pk, status=run.status, pending=pending, result=run.answer or None, error=run.error or None
     )

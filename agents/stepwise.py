@@ -6,6 +6,7 @@ Django is set up at the first call, not on import, so the imports that need it a
 import os
 import uuid
 from collections.abc import Iterator, Mapping
+from datetime import datetime
 from functools import cache
 from typing import Any
 
@@ -17,6 +18,15 @@ from pydantic_core import to_json
 from agents import registry
 from agents.patterns.base import Pattern
 from approvals.core.errors import Conflict, Invalid, Refusal
+
+
+class Message(BaseModel, frozen=True):
+    """A reviewer's question, or the answer."""
+
+    by: str | None
+    """None for the model."""
+    text: str
+    at: datetime
 
 
 class Pending(BaseModel, frozen=True):
@@ -35,6 +45,7 @@ class Pending(BaseModel, frozen=True):
     preview: str | None
     details: str | None
     digest: str
+    thread: list[Message] = []
 
 
 class Checkpoint(BaseModel, frozen=True):
@@ -72,10 +83,13 @@ def resume_from_checkpoint(
     reason: str = "",
     arguments: Mapping[str, Any] | None = None,
     answer: str | None = None,
+    ask: str | None = None,
+    send_back: str | None = None,
 ) -> Iterator[Checkpoint]:
     """Decide the checkpoint's request as the account `by`, at once, and yield the stops that follow.
 
     `checkpoint` may be its JSON text. Given no decision, the run goes on if someone has decided elsewhere.
+    After `ask`, the next stop is the same request, with the agent's answer in its `thread`.
     """
     _set_up()
     from agents import access, local_runs
@@ -85,7 +99,13 @@ def resume_from_checkpoint(
     stop = Checkpoint.model_validate_json(checkpoint) if isinstance(checkpoint, str) else checkpoint
     if (agent := access.get_run(None, stop.run_id).agent) not in registry.registered:
         raise Conflict(f"This process has no agent named {agent!r}. Register it, or list its module in SAYSO_AGENTS.")
-    if action := _action(approve, arguments, answer):
+    action = _action(approve, arguments, answer)
+    for own, words in (("ask", ask), ("revise", send_back)):
+        if words is not None:
+            if action or reason:
+                raise Invalid("Pass `ask` or `send_back` with nothing else but `by`.")
+            action, reason = own, words
+    if action:
         if not stop.pending:
             raise Conflict(f"Nothing waits at this checkpoint: the run is {stop.status}.")
         if not by:

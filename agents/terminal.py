@@ -84,7 +84,8 @@ def _lines(event: Event) -> Iterator[tuple[str, str]]:
         case EventType.CALL_PROPOSED:
             yield f"call {data['tool']} {data.get('raw') or as_text(data['arguments'])}", "MIGRATE_LABEL"
         case EventType.REQUEST_CLOSED:
-            yield f"{data['tool']} was {data['status']}" + (f" by {data['by']}" if data["by"] else ""), ""
+            how = "sent back" if data["action"] == Choice.REVISE else data["status"]
+            yield f"{data['tool']} was {how}" + (f" by {data['by']}" if data["by"] else ""), ""
         case EventType.TOOL_FINISHED if "result" in data:
             yield f"result of {data['tool']}: {results.as_text(data['result'])}", "SUCCESS"
         case EventType.TOOL_FINISHED | EventType.CALL_CLOSED:
@@ -94,11 +95,12 @@ def _lines(event: Event) -> Iterator[tuple[str, str]]:
 
 
 PROMPTS: dict[str, str] = {
-    Kind.APPROVAL: "Approve? [y/n, or n and a reason] ",
+    Kind.APPROVAL: "Approve? [y/n, n REASON, back NOTE, or ask QUESTION] ",
     Kind.QUESTION: "Your answer: ",
     Kind.RECOVERY: "Did it take effect? [y/n/retry] ",
 }
 APPROVAL = re.compile(r"(?P<yes>y|yes)|(?:n|no)(?:[\s,:]+(?P<reason>.*))?", re.IGNORECASE)
+WITH_WORDS = re.compile(r"(?P<verb>ask|back)(?:[\s,:]+(?P<words>.*))?", re.IGNORECASE)
 FINDINGS = dict.fromkeys(["y", "yes"], Choice.MARK_DONE) | dict.fromkeys(["n", "no"], Choice.MARK_FAILED)
 
 
@@ -144,6 +146,12 @@ def _show(request: Request, screen: Screen) -> None:
     for name, text in facts:
         if text:
             screen.line(f"{name}: {text}", depth=1)
+    for exchange in request.thread:
+        screen.line(f"{exchange.by} asked: {exchange.question}", depth=1)
+        if exchange.answer:
+            screen.line(f"The model answered: {exchange.answer}", depth=1)
+        else:
+            screen.line(f"No answer. {exchange.why_unanswered or 'It may yet come.'}", depth=1, tone="WARNING")
     if has_hidden(request.arguments + request.preview):
         screen.line("It holds hidden characters, spelled out above in [brackets].", depth=1, tone="ERROR")
 
@@ -172,6 +180,11 @@ def _decision(request: Request, typed: str) -> dict[str, str]:
         if finding := (FINDINGS | {"retry": Choice.RETRY}).get(typed.lower()):
             return {"action": finding}
         raise Invalid("Type y, n or retry.")
+    if match := WITH_WORDS.fullmatch(typed):
+        return {
+            "action": Choice.ASK if match["verb"].lower() == "ask" else Choice.REVISE,
+            "reason": match["words"] or "",
+        }
     if not (match := APPROVAL.fullmatch(typed)):
         raise Invalid("Type y to approve, or n to deny.")
     return {"action": Choice.APPROVE} if match["yes"] else {"action": Choice.DENY, "reason": match["reason"] or ""}

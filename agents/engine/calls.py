@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
-from agents.engine.events import Address, Event, EventType
+from agents.engine.events import THREAD, Address, Event, EventType
 from approvals.calls.models import Choice, Kind, Outcome, Status
 from approvals.calls.sources import ValidatedCall
 
@@ -187,6 +187,6 @@ def calls_in(events: Iterable[Event]) -> list[CallRecord]:
     for event in events:
         if event.type == EventType.CALL_PROPOSED:
             calls[event.address.step] = CallRecord([event])
-        elif event.address.step in calls:
+        elif event.address.step in calls and event.type not in THREAD:
             calls[event.address.step].events.append(event)
     return list(calls.values())

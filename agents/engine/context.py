@@ -27,6 +27,29 @@ def run_agent(journal: Journal, agent: Pattern, brief: Brief) -> str:
     return RunContext(journal, PromptStore(journal.stored), Address(), ()).delegate(agent, brief)
 
 
+def model_of(agents: Sequence[Pattern]) -> Model:
+    """That of the last of `agents`, which run from the top down, or else of the nearest above it that has one."""
+    chosen = next((agent.model for agent in reversed(agents) if agent.model), None)
+    return chosen if isinstance(chosen, Model) else default_model(chosen)
+
+
+def run_limit(agents: Sequence[Pattern], name: str) -> float:
+    """The tightest that any of them sets."""
+    return min((agent.run_limits[name] for agent in agents if name in agent.run_limits), default=RUN_LIMITS[name])
+
+
+def prepared(agent: Pattern, messages: Sequence[Message]) -> Sequence[Message]:
+    if not agent.prepare_messages:
+        return messages
+    try:
+        changed = agent.prepare_messages(deepcopy(list(messages)))
+    except USER_ERRORS as error:
+        raise RunFailed(f"prepare_messages of {agent.name} raised {describe(error)[:2000]}") from error
+    if not isinstance(changed, list) or not all(isinstance(message, dict) for message in changed):
+        raise RunFailed(f"prepare_messages of {agent.name} must return the list of messages.")
+    return changed
+
+
 class RunContext:
     def __init__(self, journal: Journal, store: PromptStore, address: Address, agents: tuple[Pattern, ...]) -> None:
         self._journal, self._store, self._address = journal, store, address
@@ -55,7 +78,7 @@ class RunContext:
         if recorded and recorded[-1].type == EventType.MODEL_FINISHED:
             return model_step.reply_of(recorded[-1])
         prompt = Prompt(self._prepared(messages), tools, address.path, must_call)
-        return model_step.reply_of(model_step.ask(self._journal, self._store, address, self._model(), prompt))
+        return model_step.reply_of(model_step.ask(self._journal, self._store, address, model_of(self._agents), prompt))
 
     def call(self, proposals: Sequence[Proposal], tools: Mapping[str, AnyTool]) -> list[Result]:
         if not self.is_replaying():
@@ -63,7 +86,7 @@ class RunContext:
         return take_turn(self._journal, tools, [(self._take(), proposal) for proposal in proposals])
 
     def delegate(self, pattern: Pattern, brief: Brief) -> str:
-        deepest = self._run_limit("max_depth") if self._agents else 1
+        deepest = run_limit(self._agents, "max_depth") if self._agents else 1
         if len(self._agents) >= deepest and not self.is_replaying():
             raise RunFailed(f"Agents were nested more than {deepest} deep (max_depth).")
         address = self._take(pattern.name)
@@ -112,17 +135,9 @@ class RunContext:
         return [line for order, line in ordered if order < here]
 
     def _prepared(self, messages: Sequence[Message]) -> Sequence[Message]:
-        agent = self._agents[-1]
-        if not agent.prepare_messages:
-            return messages
-        self._journal.before_user_code(f"prepare_messages of {agent.name}")
-        try:
-            prepared = agent.prepare_messages(deepcopy(list(messages)))
-        except USER_ERRORS as error:
-            raise RunFailed(f"prepare_messages of {agent.name} raised {describe(error)[:2000]}") from error
-        if not isinstance(prepared, list) or not all(isinstance(message, dict) for message in prepared):
-            raise RunFailed(f"prepare_messages of {agent.name} must return the list of messages.")
-        return prepared
+        if (agent := self._agents[-1]).prepare_messages:
+            self._journal.before_user_code(f"prepare_messages of {agent.name}")
+        return prepared(agent, messages)
 
     def _next(self, name: str = "") -> Address:
         step = f"{self._address.step}.{self._taken + 1}".lstrip(".")
@@ -133,25 +148,15 @@ class RunContext:
         self._taken += 1
         return address
 
-    def _model(self) -> Model:
-        chosen = next((agent.model for agent in reversed(self._agents) if agent.model), None)
-        return chosen if isinstance(chosen, Model) else default_model(chosen)
-
-    def _run_limit(self, name: str) -> float:
-        """The tightest that any agent from the top down to this one sets."""
-        return min(
-            (agent.run_limits[name] for agent in self._agents if name in agent.run_limits), default=RUN_LIMITS[name]
-        )
-
     def _check_run_limits(self) -> None:
         self._check_time()
         replies = (event.data for event in self._journal.of_type(EventType.MODEL_FINISHED))
         tokens, allowed = (
             sum(data["input_tokens"] + data["output_tokens"] for data in replies),
-            self._run_limit("max_tokens"),
+            run_limit(self._agents, "max_tokens"),
         )
         self.limit(tokens, allowed, f"The run reached its limit of {allowed:,} tokens (max_tokens).")
 
     def _check_time(self) -> None:
-        allowed = self._run_limit("max_seconds")
+        allowed = run_limit(self._agents, "max_seconds")
         self.limit(self._journal.worked, allowed, f"The run reached its limit of {allowed:,} s of work (max_seconds).")

@@ -1,20 +1,44 @@
-"""What people have refused of one tool in a run. It holds to the run's end, for every agent in it."""
+"""What people have refused of one tool in a run. It holds for every agent in it, and a denial to the run's end."""
 
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
 from agents.engine.events import Event, EventType
+from agents.engine.journal import Journal
 from agents.tools.definition import AnyTool
 from agents.tools.errors import InvalidArguments
-from approvals.calls.models import Status
+from approvals.calls.models import Choice, Kind, Status
 
 MAX_DENIALS = 3
 
 
 def is_refusal(closed: Event) -> bool:
-    """Whether a request ended with a person's no to the call as it was proposed."""
-    return closed.data["status"] == Status.DENIED or bool(closed.data.get("edit"))
+    """Whether a request ended with a person's no to the call as it was proposed. Sending it back bans nothing."""
+    is_no = closed.data["status"] == Status.DENIED or bool(closed.data.get("edit"))
+    return is_no and closed.data["action"] != Choice.REVISE
+
+
+def sent_back_before(proposal: Event, journal: Journal) -> list[str]:
+    """The sent-back requests of the same tool whose approvers a call needs.
+
+    They are settled once people have decided on as many new proposals. So an agent cannot shake them off with a call
+    that nobody sees, with one that it had made already, or by splitting the call in two in one turn.
+    """
+    unsettled: list[Event] = []
+    new_proposals: set[str] = set()
+    for closed in journal.of_type(EventType.REQUEST_CLOSED):
+        data, step = closed.data, closed.address.step
+        if (data["tool"], data["kind"]) != (proposal.data["tool"], Kind.APPROVAL) or not data["by"]:
+            continue
+        was_decided_first = not proposal.seq or closed.seq < proposal.seq  # an event has no number until it is stored
+        if unsettled and was_decided_first and journal.at(step)[0].seq > unsettled[0].seq:
+            new_proposals.add(step)
+            if len(new_proposals) == len(unsettled):
+                unsettled, new_proposals = [], set()
+        if data["action"] == Choice.REVISE:
+            unsettled.append(closed)
+    return [closed.data["request"] for closed in unsettled]
 
 
 class Denials:
@@ -27,7 +51,7 @@ class Denials:
         for event in events:
             if event.type == EventType.CALL_PROPOSED:
                 proposed[event.address.step] = event
-            elif event.type == EventType.REQUEST_CLOSED and event.data["tool"] == tool.name:
+            elif event.type == EventType.REQUEST_CLOSED and event.data["tool"] == tool.name and is_refusal(event):
                 self._learn(proposed[event.address.step].data, event.data)
 
     def of(self, identity: str) -> str | None:
@@ -46,7 +70,7 @@ class Denials:
             reason = f"{closed['by']} denied the same call in this run{said}"
             self._denied |= dict.fromkeys(self._identities(proposed) | self._identities(closed), reason)
             self._count += 1
-        elif closed.get("edit"):
+        else:
             reason = f"{closed['edit']['by']} changed the same call in this run, and that stands."
             self._edited_away |= dict.fromkeys(self._identities(proposed) - self._identities(closed), reason)
 

@@ -31,11 +31,15 @@ class EventType(StrEnum):
     CALL_CLOSED = "call.closed"
     REQUEST_OPENED = "request.opened"
     REQUEST_CLOSED = "request.closed"
+    THREAD_ASKED = "thread.asked"
+    THREAD_ANSWERED = "thread.answered"
     TOOL_STARTED = "tool.started"
     TOOL_INTERRUPTED = "tool.interrupted"
     TOOL_FINISHED = "tool.finished"
 
 
+THREAD = (EventType.THREAD_ASKED, EventType.THREAD_ANSWERED)
+"""These have a call's address, but are no part of its course. Only the trace reads them."""
 PRIVATE = {"prompt", "extra", "identity", "exact", "decimals", "repeatable", "read_only", "fingerprint", "last"}
 
 

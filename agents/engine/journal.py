@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from agents.engine import lease, store
-from agents.engine.events import Address, Event, EventType
+from agents.engine.events import THREAD, Address, Event, EventType
 from agents.engine.exceptions import Cancelled, HandOver
 from agents.engine.lease import Lease
 from agents.models import Run
@@ -137,7 +137,8 @@ class Journal:
     def _learn(self, events: list[Event]) -> None:
         self.stored += events
         for event in events:
-            self._by_step[event.address.step].append(event)
+            if event.type not in THREAD:
+                self._by_step[event.address.step].append(event)
             self._by_type[event.type].append(event)
 
 

@@ -27,6 +27,12 @@ def of_settled(call: CallRecord) -> str:
     match closed["action"] if closed["status"] != Status.EXPIRED else None:
         case Choice.DENY:
             return f"Denied: {closed['by']} denied {_named(call)}. It {_did_not_run(call)}.{_because(closed)}"
+        case Choice.REVISE:
+            # Later prompts repeat this, and must not have the call made a second time.
+            return (
+                f"Returned: {closed['by']} sent back {_named(call)}. It {_did_not_run(call)}, and is not banned. "
+                f"Propose it again as the reason asks, unless a later call has done that.{_because(closed)}"
+            )
         case Choice.ANSWER:
             return f"Answered: {closed['by']} answered {_named(call)} with: {closed['answer']}"
         case Choice.MARK_DONE:
@@ -105,6 +111,7 @@ def result_of(call: CallRecord) -> Result:
         said = excerpt(text, MAX_EXCERPT) if text.strip() else "Done. The tool returned nothing."
     message = "\n\n".join(part for part in (end.get("ruling"), said) if part)
     closings = (event.data for event in call.of_type(EventType.REQUEST_CLOSED))
+    denial = next((each for each in closings if each["status"] == Status.DENIED), {})
     return Result(
         end["outcome"],
         message,
@@ -115,7 +122,8 @@ def result_of(call: CallRecord) -> Result:
         given=call.given,
         was_edited=bool(call.edit),
         was_tried=bool(call.starts),
-        denial_reason=next((each["reason"] or "" for each in closings if each["status"] == Status.DENIED), ""),
+        denial_reason=denial.get("reason") or "",
+        was_sent_back=denial.get("action") == Choice.REVISE,
     )
 
 

@@ -50,7 +50,7 @@ def ask(journal: Journal, store: PromptStore, address: Address, model: Model, pr
         _give_up_for_now(journal, address, BrokenReply(error_text))
     calls = [asdict(call) for call in reply.calls]
     return journal.add(
-        EventType.MODEL_FINISHED, address, text=reply.text, calls=calls, extra=reply.extra, **_tokens(prompt, reply)
+        EventType.MODEL_FINISHED, address, text=reply.text, calls=calls, extra=reply.extra, **tokens(prompt, reply)
     )
 
 
@@ -59,7 +59,7 @@ def reply_of(finished: Event) -> Reply:
     return Reply(data["text"], [ProposedCall(**call) for call in data["calls"]], data["extra"])
 
 
-def _tokens(prompt: Prompt, reply: Reply) -> dict[str, Any]:
+def tokens(prompt: Prompt, reply: Reply) -> dict[str, Any]:
     if reply.input_tokens is not None and reply.output_tokens is not None:
         return {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens}
     # About four characters a token: rough, but a server that counts nothing must not escape max_tokens.

@@ -12,7 +12,7 @@ from django.db import connection
 from django.utils import timezone
 
 from agents import registry
-from agents.engine import dispatch, lease, model_messages, store, sweeper, tool_step
+from agents.engine import answers, dispatch, lease, model_messages, store, sweeper, tool_step
 from agents.engine.calls import CRASH, CallRecord, Phase, calls_in
 from agents.engine.context import run_agent
 from agents.engine.events import Address, Event, EventType, JournalDigest
@@ -67,6 +67,7 @@ def advance(run_id: uuid.UUID | None = None) -> None:
 def drive(run_id: uuid.UUID) -> Run:
     """Advance one run without a worker, for a terminal, a script or a test, until it ends or needs a person.
 
+    Reviewers' questions are answered before it returns.
     A worker elsewhere may take the run first, and then this waits for it.
     """
     while True:
@@ -75,7 +76,7 @@ def drive(run_id: uuid.UUID) -> Run:
         advance(run_id)
         run = Run.objects.get(pk=run_id)
         needs_a_person = run.status == RunStatus.WAITING and run.waiting_on != WaitingOn.MODEL
-        if run.has_ended or needs_a_person or lease.stopping.is_set():
+        if run.has_ended or lease.stopping.is_set() or (needs_a_person and not answers.answer_here(run_id)):
             return run
         if run.format > JOURNAL_FORMAT:
             raise Conflict(

@@ -1,7 +1,8 @@
 """Runs as a source of calls: what they give the lifecycle, and how its transitions enter their journals."""
 
 import json
-from collections.abc import Sequence
+import uuid
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from agents import registry
@@ -11,15 +12,18 @@ from agents.engine.denials import Denials
 from agents.engine.events import Address, Event, EventType
 from agents.engine.origins import with_origins
 from agents.models import Run, RunStatus
+from agents.patterns.base import Pattern
+from agents.patterns.program.agent import ProgramAgent
 from agents.tools.arguments import given_after_edit
 from agents.tools.call import ToolCall
 from agents.tools.definition import AnyTool
 from agents.tools.errors import InvalidArguments
-from approvals.calls.models import Call, Choice, Kind, Outcome, Request, Status
+from approvals.calls.models import Call, Choice, Exchange, Kind, Outcome, Request, Status
 from approvals.calls.sources import Origin, Transition, ValidatedCall
-from approvals.core.errors import Invalid
+from approvals.core.errors import Conflict, Invalid, Refusal
 
 DECIDED = (Status.APPROVED, Status.DENIED, Status.ANSWERED)
+MAX_SENT_BACK = 5
 
 
 class RunSource:
@@ -54,6 +58,35 @@ class RunSource:
         if transition.closed and transition.closed.status in DECIDED:
             changes["is_decided"] = True
         store.append(run, events_of(transition), **changes)
+
+    def why_not_send_back(self, request: Request) -> Refusal | None:
+        denied = Request.objects.filter(run_id__in=_with_failed_tries(request.run_id), status=Status.DENIED)
+        if denied.filter(tool=request.tool, decisions__action=Choice.REVISE).count() >= MAX_SENT_BACK:
+            return Conflict(f"{request.tool} has been sent back {MAX_SENT_BACK} times in this run. Edit it or deny it.")
+        if request.program:
+            # Each denial that a written plan's agent has outlived took one replan.
+            used = denied.filter(call__reference__startswith=request.call.reference.rpartition(".")[0] + ".").count()
+            agent, was_tried = (
+                next(reversed(agents_above(request)), None),
+                request.call.attempt or request.call.in_doubt,
+            )
+            if was_tried or not isinstance(agent, ProgramAgent) or used >= agent.max_replans:
+                why = "this call has been tried before" if was_tried else "it has no replan left (max_replans)"
+                return Invalid.field("action", f"The agent cannot write a new plan: {why}. Edit the call or deny it.")
+        return None
+
+    def thread_grew(self, exchange: Exchange, usage: Mapping[str, int]) -> None:
+        """For the trace alone, so the run is not woken. Its request is open, so it has not ended."""
+        request = exchange.request
+        assert request.run_id
+        if not exchange.answered_at:
+            type, said = EventType.THREAD_ASKED, {"by": exchange.by.username, "text": exchange.question}
+        else:
+            type = EventType.THREAD_ANSWERED
+            said = {"error": exchange.failure} if exchange.failure else {"text": exchange.answer}
+        address = Address(request.call.reference, tuple(request.path))
+        event = Event.new(type, address, request=str(request.pk), number=exchange.number, **said, **usage)
+        store.append(store.lock(request.run_id), [event])
 
 
 def origin_of(run: Run, address: Address, call_id: str) -> Origin:
@@ -134,11 +167,26 @@ def _cut_off(records: Sequence[CallRecord]) -> list[Event]:
     ]
 
 
-def _tool_of(request: Request) -> AnyTool:
-    agent = registry.registered.get(request.agent)
+def agents_above(request: Request) -> list[Pattern]:
+    """From the top agent down to the one that made the call. Empty if this process no longer has them all."""
+    agents = [registry.registered.get(request.agent)]
     for name in request.path[1:]:
-        if agent and agent.members:  # below that, the path names a role such as Executor
-            agent = agent.members.get(name)
+        if agents[-1] and agents[-1].members:  # below that, the path names a role such as Executor
+            agents.append(agents[-1].members.get(name))
+    return list(filter(None, agents)) if agents[-1] else []
+
+
+def _with_failed_tries(run_id: uuid.UUID | None) -> list[uuid.UUID]:
+    """A run, and those that it is the retry of, whose requests it does not take over."""
+    tries = []
+    while run_id:
+        tries.append(run_id)
+        run_id = Run.objects.values_list("retry_of", flat=True).get(pk=run_id)
+    return tries
+
+
+def _tool_of(request: Request) -> AnyTool:
+    agent = next(reversed(agents_above(request)), None)
     if not agent or request.tool not in agent.tools:
         raise Invalid(
             f"This server no longer has the tool {request.tool}, so it cannot check an edit. Deny it instead."

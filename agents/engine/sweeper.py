@@ -9,7 +9,7 @@ from django.db import close_old_connections, connection
 from django.db.models.functions import Now
 
 from agents import registry
-from agents.engine import dispatch, lease, store, tool_runner
+from agents.engine import answers, dispatch, lease, store, tool_runner
 from agents.engine.events import Address, Event, EventType
 from agents.models import Run, Worker
 from approvals.calls import deadlines
@@ -53,7 +53,7 @@ class Sweeper(threading.Thread):
     def run(self) -> None:
         while not self._stopped.is_set():
             self._interval = INTERVAL
-            for duty in (self._report, self._take_back, deadlines.fire_deadlines, self.resend):
+            for duty in (self._report, self._take_back, deadlines.fire_deadlines, self.resend, answers.start_answering):
                 self._attempt(duty)
             release_connection()
             self._stopped.wait(self._interval)

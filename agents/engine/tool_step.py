@@ -16,7 +16,7 @@ from typing import Any
 
 from agents.engine import lease, model_messages, tool_runner
 from agents.engine.calls import CRASH, CallRecord, Phase, stored_arguments
-from agents.engine.denials import Denials, is_refusal
+from agents.engine.denials import Denials, is_refusal, sent_back_before
 from agents.engine.events import Address, Event, EventType
 from agents.engine.exceptions import HandOver, Waiting
 from agents.engine.journal import Journal, changed_structure
@@ -310,7 +310,12 @@ class ToolStep:
 
     def _evaluate(self, validated: ValidatedCall, *, is_counted: bool = False) -> Submission:
         needs_approval = self._tool().needs_approval
-        return Submission.evaluate(self._origin(), validated, needs_approval=needs_approval, is_counted=is_counted)
+        submission = Submission.evaluate(
+            self._origin(), validated, needs_approval=needs_approval, is_counted=is_counted
+        )
+        if is_counted or self.record.approval_id:  # it has started, or its own request says who must approve
+            return submission
+        return replace(submission, follows=sent_back_before(self.record.events[0], self._journal))
 
     def _needs_people(self, submission: Submission) -> bool:
         return not submission.is_allowed or bool(self.record.approval_id) or self._tool() is ask_human

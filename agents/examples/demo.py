@@ -9,6 +9,9 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from agents import Model, Prompt, ProposedCall, Reply
+from agents.patterns.explainer import ROLE
+
+from .explanations import explain
 
 # Strings are skipped whole, because an argument can hold any of the words that follow it. Long ones are an excerpt.
 ARGUMENTS = r'\{(?:[^\n]*\n\[… excerpt: [^\n]*\n[^\n]*?|(?:"(?:[^"\\\n]|\\.)*"|[^"\n])*?)\}'
@@ -18,6 +21,7 @@ REASON = r"(?: Reason: (?P<reason>.*))?"
 # For each kind: how Sayso words it, and how the demo model passes it on.
 KINDS = {
     "Denied": (rf"(?P<by>.+?) denied {CALL}\. It did not run(?: again)?\.{REASON}", "{by} denied it"),
+    "Returned": (rf"(?P<by>.+?) sent back {CALL}\. It [^.]*\. Propose [^.]*\.{REASON}", "{by} sent it back"),
     "Edited": (
         rf"(?P<by>.+?) changed (?P<tool>\S+) from {ARGUMENTS} to (?P<arguments>{ARGUMENTS})\.{REASON}",
         "{by} changed the request first",
@@ -33,7 +37,7 @@ KINDS = {
 
 @dataclass(frozen=True)
 class Verdict:
-    """Parsed from the sentence that tells a model that a call was denied, edited, answered, blocked or failed."""
+    """Parsed from the sentence that tells a model what became of a call, such as a denial, an edit or a failure."""
 
     kind: str
     by: str = ""
@@ -51,6 +55,10 @@ class Verdict:
         parts = match.groupdict("") if match else {"reason": sentence}
         arguments = parts.pop("arguments", "{}")
         return cls(kind, arguments={} if "\n" in arguments else json.loads(arguments), **parts)
+
+    @property
+    def is_denial(self) -> bool:
+        return self.kind in ("Denied", "Returned")
 
     def __str__(self) -> str:
         what = KINDS[self.kind][1].format(by=self.by)
@@ -147,7 +155,7 @@ class DemoModel(Model):
 
     def complete(self, prompt: Prompt, on_text: Callable[[str], None]) -> Reply:
         try:
-            reply = Reply(self.answer(Turn(prompt)))
+            reply = Reply(explain(prompt) if prompt.path[-1:] == (ROLE,) else self.answer(Turn(prompt)))
         except NextCall as call:
             reply = call.reply
         except Stop as reason:

@@ -54,7 +54,8 @@ def _backlogs(now: status.Overview) -> Iterator[Metric]:
 
 def _totals() -> Iterator[Metric]:
     yield _counter("runs_finished", "Runs that have ended.", Run.objects, "status", ENDED)
-    yield _counter("decisions", "Decisions that people have made.", Decision.objects, "action", Choice)
+    actions = [choice for choice in Choice if choice != Choice.ASK]
+    yield _counter("decisions", "Decisions that people have made.", Decision.objects, "action", actions)
     yield CounterMetricFamily("sayso_audit_entries", "The length of the audit chain.", chain.last_seq())
 
 

@@ -70,6 +70,8 @@ class Result:
     """Whether its tool was ever started, and so may have had an effect whatever the outcome."""
     denial_reason: str = ""
     """What the person who denied it said, if one did."""
+    was_sent_back: bool = False
+    """Whether that denial asks for another proposal, which may even be the same."""
 
 
 class Context(Protocol):

@@ -19,6 +19,7 @@ __all__ = [
     "Result",
     "answer",
     "approve",
+    "ask",
     "call",
     "deny",
     "edit",
@@ -26,6 +27,7 @@ __all__ = [
     "mark_failed",
     "retry",
     "run",
+    "send_back",
 ]
 
 
@@ -51,6 +53,16 @@ def approve(*, team: str | None = None) -> Decision:
 
 def deny(reason: str = "", *, team: str | None = None) -> Decision:
     return Decision("deny", reason, team=team)
+
+
+def send_back(note: str, *, team: str | None = None) -> Decision:
+    """Have the agent propose the call again."""
+    return Decision("revise", note, team=team)
+
+
+def ask(question: str, *, team: str | None = None) -> Decision:
+    """The model's next reply is the answer. The request goes on waiting, for the next decision."""
+    return Decision("ask", question, team=team)
 
 
 def edit(**changes: Any) -> Decision:

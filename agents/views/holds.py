@@ -9,7 +9,7 @@ from django.db.models import Case, Exists, OuterRef, Q, Value, When
 from django.db.models.functions import Now
 
 from agents.engine import store
-from agents.engine.events import Event, EventType
+from agents.engine.events import THREAD, Event, EventType
 from agents.models import JOURNAL_FORMAT, UNFINISHED, Run, RunQuerySet, RunStatus, WaitingOn, Worker
 from approvals.calls.models import Kind, Request
 
@@ -91,6 +91,9 @@ def held_since(runs: Sequence[Run], latest: Mapping[UUID, Event]) -> dict[UUID, 
     for id, failure in store.of_type(stalled, EventType.MODEL_FAILED):
         if failure.address.step == stalled[id] and failure.at >= started[id]:
             outages[id] = min(failure.at, outages.get(id, failure.at))
+    # Nor is a reviewer's question.
+    asked_about = [id for id, event in latest.items() if event.type in THREAD]
+    latest = {**latest, **dict(sorted(store.of_type(asked_about, EventType.REQUEST_OPENED), key=lambda of: of[1].seq))}
 
     def since(run: Run) -> datetime:
         queued_at = run.wake_at if run.status == RunStatus.QUEUED else None

@@ -22,6 +22,7 @@ MARKS = re.compile(r"^ *(#{1,6}|[-*>]) +|\*\*|`", re.MULTILINE)
 """Markdown's commonest, which are noise on one line."""
 RULINGS: dict[str, str] = {
     Choice.DENY: "{by} denied it, so it did not run{again}.",
+    Choice.REVISE: "{by} sent it back, so it did not run{again}.",
     Choice.MARK_DONE: "It was interrupted, and {by} confirmed that it took effect. Its result is not known.",
     Choice.MARK_FAILED: "It was interrupted, and {by} confirmed that it did not take effect.",
 }
@@ -29,12 +30,14 @@ DEEDS: dict[str, str] = {
     Choice.APPROVE: "approved",
     Choice.EDIT: "edited it",
     Choice.DENY: "denied it",
+    Choice.REVISE: "sent it back",
     Choice.ANSWER: "answered",
     Choice.MARK_DONE: "confirmed that it took effect",
     Choice.MARK_FAILED: "confirmed that it did not take effect",
     Choice.RETRY: "chose to try it again",
 }
 FINDINGS: dict[str, str] = {
+    Choice.REVISE: "sent back",
     Choice.MARK_DONE: "found to have taken effect",
     Choice.MARK_FAILED: "found not to have taken effect",
     Choice.RETRY: "marked for a retry",
@@ -75,7 +78,9 @@ def note_on(step: Step) -> str:
         case Kind.AGENT:
             return one_line(step.opening["task"]) if step.parent else ""
         case Kind.CALL:
-            parts = [verdict_on(step.call), summary_of(step.call), step.opening.get("plan_step")]
+            asked = sum(event.type == EventType.THREAD_ASKED for event in step.thread)
+            questions = f"{asked} question{'s' * (asked > 1)}" if asked else ""
+            parts = [verdict_on(step.call), questions, summary_of(step.call), step.opening.get("plan_step")]
             return one_line(" · ".join(filter(None, parts)))
         case Kind.MODEL:
             return step.plan.changes if step.plan else one_line(_said(step))

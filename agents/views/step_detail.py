@@ -1,5 +1,6 @@
 """What the panel for the selected step shows."""
 
+import heapq
 import json
 from dataclasses import dataclass
 from datetime import datetime
@@ -30,6 +31,14 @@ class CallRequest:
     closed_at: datetime | None
     request: Request | None
     """None if the viewer may not open it."""
+    events: list[Event]
+    """Of its thread."""
+
+    @property
+    def thread(self) -> list[tuple[Event, Event | None]]:
+        """Each question, with its answer if one came."""
+        answers = {each.data["number"]: each for each in self.events if each.type == EventType.THREAD_ANSWERED}
+        return [(each, answers.get(each.data["number"])) for each in self.events if each.type == EventType.THREAD_ASKED]
 
     @property
     def decisions(self) -> list[tuple[Decision, str]]:
@@ -53,7 +62,8 @@ class Detail:
     @property
     def data(self) -> dict[str, Any]:
         """The step's events, as the API gives them."""
-        shown: dict[str, Any] = {"events": [event.view() for event in self.step.events]}
+        events = heapq.merge(self.step.events, self.step.thread, key=lambda event: event.seq)
+        shown: dict[str, Any] = {"events": [event.view() for event in events]}
         if self.step.kind is Kind.MODEL:
             shown["messages"] = self.messages
         return shown
@@ -132,7 +142,8 @@ class Detail:
         for opened in call.of_type(EventType.REQUEST_OPENED):
             id = opened.data["request"]
             data, at = (closings[id].data, closings[id].at) if id in closings else (None, None)
-            asked.append(CallRequest(opened.data["kind"], opened.at, data, at, requests.get(id)))
+            thread = [event for event in self.step.thread if event.data["request"] == id]
+            asked.append(CallRequest(opened.data["kind"], opened.at, data, at, requests.get(id), thread))
         return asked
 
     @property

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from itertools import accumulate, pairwise
 
-from agents.engine.events import Event, EventType
+from agents.engine.events import THREAD, Event, EventType
 from agents.views import labels
 from agents.views.status import State
 from agents.views.trace import Kind, Step, Trace
@@ -78,7 +78,7 @@ def _waits(events: Sequence[Event]) -> Iterator[tuple[datetime, datetime]]:
     """The long gaps in which neither a model nor a tool was known to be at work."""
     busy, at_work = False, {EventType.MODEL_STARTED, EventType.TOOL_STARTED}
     for before, after in pairwise(events):
-        if before.type != EventType.REQUEST_CLOSED:  # people decide while a step is under way
+        if before.type not in (EventType.REQUEST_CLOSED, *THREAD):  # people ask and decide while a step is under way
             busy = before.type in at_work
         if after.at - before.at >= LONG and (not busy or after.type == EventType.RUN_INTERRUPTED):
             yield before.at, after.at

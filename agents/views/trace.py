@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from agents import ProgramAgent
 from agents.engine.calls import ENDS, CallRecord, Phase
-from agents.engine.events import Event, EventType
+from agents.engine.events import THREAD, Event, EventType
 from agents.models import RunStatus
 from agents.patterns.context import Note
 from agents.views.status import State
@@ -70,12 +70,14 @@ class Step:
         self.events, self.parent, self.address, self._ending = [first], parent, first.address, ending
         self.id, self.kind = first.address.step, KINDS.get(first.type, Kind.NOTE)
         self.children: list[Step] = []
+        self.thread: list[Event] = []
+        """Of a call, what reviewers asked about it, and the answers."""
         self.is_finished, self.changed_at = self.kind is Kind.NOTE, first.at
         self.plan: Plan | None = None
         """Of a model step, the plan that it made. Of an agent, the latest."""
 
     def add(self, event: Event) -> None:
-        self.events.append(event)
+        (self.thread if event.type in THREAD else self.events).append(event)
         self.is_finished |= event.type in LAST
         self.changed_at = max(self.changed_at, event.at)
 

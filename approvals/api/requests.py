@@ -61,7 +61,7 @@ def get_image(request: ApiRequest, id: uuid.UUID, sha256: str) -> HttpResponse:
 
 @router.post("/requests/{id}/decisions", response=responses({200: RequestOut}, 403, 404, 409))
 def decide_request(request: ApiRequest, id: uuid.UUID, body: DecisionIn) -> RequestOut:
-    """Approve, edit or deny an approval; answer or deny a question; or settle a recovery."""
+    """Approve, edit, deny, send back or ask about an approval; answer or deny a question; or settle a recovery."""
     decided = decide(
         id,
         by=actor_of(request),

@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, Literal, Self
 
@@ -19,7 +20,7 @@ from approvals.core.input import Body
 class DecisionIn(Body):
     action: Choice
     digest: str = Field(description="The request's digest, as you saw it.")
-    reason: str | None = None
+    reason: str | None = Field(None, description="With `ask`: the question. With `revise`: what to change.")
     arguments: dict[str, Any] | None = Field(None, description="With `edit`: all the arguments.")
     answer: str | None = Field(None, description="With `answer`.")
 
@@ -46,6 +47,20 @@ class DecisionOut(BaseModel):
             stage=decision.stage,
             at=decision.at,
         )
+
+
+class MessageOut(BaseModel):
+    by: str | None = Field(description="Null for the model.")
+    text: str
+    at: datetime
+
+    @classmethod
+    def of_thread(cls, request: Request) -> Iterator[Self]:
+        for exchange in request.thread:
+            yield cls(by=exchange.by.username, text=exchange.question, at=exchange.asked_at)
+            if exchange.ended_at:
+                text = exchange.answer or f"(The agent gave no answer. {exchange.why_unanswered})"
+                yield cls(by=None, text=text, at=exchange.ended_at)
 
 
 class ImageOut(BaseModel):
@@ -101,6 +116,7 @@ class RequestOut(BaseModel):
     outcome: Outcome
     result: str | None = Field(description="An excerpt of what the call gave.")
     decisions: list[DecisionOut]
+    thread: list[MessageOut] = Field(description="Each question to the agent, then its answer or why it gave none.")
 
     @classmethod
     def of(cls, request: Request) -> Self:
@@ -146,4 +162,5 @@ class RequestOut(BaseModel):
             outcome=Outcome(request.outcome),
             result=request.result or None,
             decisions=[DecisionOut.of(decision) for decision in decisions],
+            thread=list(MessageOut.of_thread(request)),
         )

@@ -16,7 +16,12 @@ from approvals.accounts.models import User
 from approvals.audit.models import MAX_SEQ, Action, Entry
 
 Entries = QuerySet[Entry]
-DECISIONS = {"approve": "Decision: approved", "edit": "Decision: edited", "deny": "Decision: denied"}
+DECISIONS = {
+    "approve": "Decision: approved",
+    "edit": "Decision: edited",
+    "deny": "Decision: denied",
+    "revise": "Decision: sent back",
+}
 LABELS = {action.value: action.label.capitalize() for action in Action} | DECISIONS
 ACTIONS = sorted(LABELS.items(), key=lambda choice: choice[1])
 

@@ -65,7 +65,7 @@ def get_image(user: User, request_id: uuid.UUID, sha256: str) -> bytes:
 def require_decider(user: User, request: Request, *, to_deny: bool = False) -> Approver:
     """How `user` may decide `request`: in their own right, or as a stand-in. Raises Forbidden with the reason.
 
-    The people of a stage that is met can still stop the call, and do nothing else.
+    The people of a stage that is met can still ask about the call and stop it, and do nothing else.
     """
     if request.kind == Kind.RECOVERY:
         if not user.is_operator:

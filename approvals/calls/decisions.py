@@ -11,9 +11,9 @@ from approvals.accounts.actor import Actor, Via
 from approvals.accounts.models import User
 from approvals.audit.chain import after_commit, audited
 from approvals.audit.models import Action
-from approvals.calls import access, lifecycle
+from approvals.calls import access, lifecycle, threads
 from approvals.calls.glance import why_it_must_be_opened
-from approvals.calls.models import CHOICES, Choice, Decision, Request, Status
+from approvals.calls.models import CHOICES, DENIALS, Choice, Decision, Request, Status
 from approvals.calls.quorum import Approver, Quorum
 from approvals.calls.requests import audit, shown, stage_of, update_stage, void_approval
 from approvals.calls.sources import Origin, Submission, ValidatedCall, source_of
@@ -25,6 +25,11 @@ from approvals.core.transactions import fault_point, release_connection, retry_i
 
 MAX_REASON = 4000
 MAX_ANSWER = 20_000
+RULED_OUT: dict[str, str] = {
+    Choice.RETRY: "This call has been given up, or has taken effect, so it cannot run again. ",
+    Choice.ASK: "This agent runs elsewhere, so Sayso cannot ask it. ",
+}
+NEED_WORDS: dict[str, str] = {Choice.ASK: "Write your question.", Choice.REVISE: "Say what the agent should change."}
 
 
 def decide(
@@ -50,6 +55,8 @@ def decide(
     try:
         _admit(user, request, digest, action)
         decision = _read(request, action, reason, arguments, answer)
+        if action == Choice.ASK:
+            return _ask(request, by, digest, decision.reason)
         edited = None
         if arguments is not None:
             release_connection()
@@ -59,6 +66,13 @@ def decide(
     except Refusal as refusal:
         _record_refusal(request, by, action, refusal)
         raise
+
+
+@audited()
+def _ask(seen: Request, by: Actor, digest: str, question: str) -> Request:
+    user, request = by.current_user(), Request.objects.select_related("call").get(pk=seen.pk)
+    threads.ask(request, question, _admit(user, request, digest, Choice.ASK), Actor(user, by.via))
+    return request
 
 
 @retry_if_outdated
@@ -77,6 +91,8 @@ def _commit(
         user, request = by.current_user(), Request.objects.select_related("call").get(pk=seen.pk)
         approver = _admit(user, request, digest, decision.action)
         _require_choice(request, decision.action)
+        if decision.action == Choice.REVISE and (refusal := source_of(request.call).why_not_send_back(request)):
+            raise refusal
         is_unopened = (batch or by.via == Via.SLACK) and decision.action != Choice.DENY
         if is_unopened and (reason := why_it_must_be_opened(request)):
             raise Conflict(f"It {reason}. Open it to decide.")
@@ -123,7 +139,7 @@ def _commit(
 
 
 def _admit(user: User, request: Request, digest: str, action: str) -> Approver:
-    approver = access.require_decider(user, request, to_deny=action == Choice.DENY)
+    approver = access.require_decider(user, request, to_deny=action in (*DENIALS, Choice.ASK))
     if request.is_overdue:
         raise RequestClosed(f"This request has expired. {request.nothing_ran}")
     if request.status != Status.PENDING:
@@ -135,11 +151,7 @@ def _admit(user: User, request: Request, digest: str, action: str) -> Approver:
 
 def _require_choice(request: Request, action: str) -> None:
     if action not in request.choices:
-        why = (
-            "This call has been given up, or has taken effect, so it cannot run again. "
-            if action in CHOICES[request.kind]
-            else ""
-        )
+        why = RULED_OUT[action] if action in CHOICES[request.kind] else ""
         raise Invalid.field("action", f"{why}For this {request.kind}, choose one of: {', '.join(request.choices)}.")
 
 
@@ -152,6 +164,8 @@ def _read(request: Request, action: str, reason: str, arguments: str | None, ans
         if value is not None and action != choice:
             raise Invalid.field(field, f"Send the {field} only with the action `{choice}`.")
     check_text("reason", reason, limit=MAX_REASON)
+    if action in NEED_WORDS and not reason.strip():
+        raise Invalid.field("reason", NEED_WORDS[action])
     if answer is not None:
         check_text("answer", answer, limit=MAX_ANSWER, required=True)
         if request.options and answer.strip() not in request.options:
@@ -179,7 +193,7 @@ def _replace_void_approval(request: Request, approver: Approver) -> None:
 
 
 def _status_after(request: Request, decision: Decision) -> Status:
-    if decision.action == Choice.DENY:
+    if decision.action in DENIALS:
         return Status.DENIED
     if decision.action in (Choice.APPROVE, Choice.EDIT):
         return Status.APPROVED if Quorum(request).is_met() else Status.PENDING
@@ -189,7 +203,8 @@ def _status_after(request: Request, decision: Decision) -> Status:
 def _how_it_closed(request: Request) -> str:
     last = request.decisions.select_related("by").last()
     if last and request.status in (Status.APPROVED, Status.DENIED, Status.ANSWERED):
-        return f"This request was already {request.status} by {last.by} at {last.at:%Y-%m-%d %H:%M:%S} UTC."
+        how = "sent back" if last.action == Choice.REVISE else request.status
+        return f"This request was already {how} by {last.by} at {last.at:%Y-%m-%d %H:%M:%S} UTC."
     ending = "has expired" if request.status == Status.EXPIRED else f"was {request.status}"
     return f"This request {ending}. {request.closing_reason or request.nothing_ran}"
 

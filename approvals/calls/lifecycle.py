@@ -63,9 +63,11 @@ def submit(submission: Submission, *, kind: Kind = Kind.APPROVAL, cause: str = "
 
     if submission.is_blocked or (submission.is_allowed and kind == Kind.APPROVAL and not earlier):
         return _settle_by_rules(call, submission)
-    requirements, limits = _requirements(verdict, earlier), verdict.overflows if kind == Kind.APPROVAL else ()
+    requirements = _requirements(verdict, earlier, submission.follows)
+    limits = verdict.overflows if kind == Kind.APPROVAL else ()
+    follows = earlier.follows if earlier else submission.follows
     call.move_to(State.WAITING)
-    return Transition(call, opened=open_request(kind, call, origin, validated, requirements, cause, limits))
+    return Transition(call, opened=open_request(kind, call, origin, validated, requirements, cause, limits, follows))
 
 
 @audited()
@@ -248,7 +250,7 @@ def _requirements_after_edit(request: Request, edited: Submission, unedited: Ver
     # A rule that was loosened during the wait still applies, or any edit at all would release the call from it.
     stages = {new.rule["id"]: new.stage for new in requirements}
     for old in asked:
-        if old.rule not in unedited.citations and old not in requirements:
+        if (old.is_inherited or old.rule not in unedited.citations) and old not in requirements:
             if stages.get(old.rule["id"], old.stage) != old.stage:  # in two stages, it would ask its team twice
                 old = old.renewed()
                 old.stage = stages[old.rule["id"]]
@@ -409,18 +411,29 @@ def _ask_again(call: Call, old: Request, reason: str, submission: Submission) ->
     if not validated.changes(old):  # its source looks for origins only when the arguments are new
         validated = validated.with_origins_of(old)
     asked = submission.origin, validated, requirements, cause, submission.verdict.overflows
-    old.superseded_by = open_request(Kind.APPROVAL, call, *asked)
+    old.superseded_by = open_request(Kind.APPROVAL, call, *asked, follows=old.follows)
     old.save(update_fields=["superseded_by"])
     audit(Action.REQUEST_SUPERSEDED, SYSTEM, old, reason=reason, superseded_by=str(old.superseded_by.pk))
     return Transition(call, closed=old, opened=old.superseded_by)
 
 
-def _requirements(verdict: Verdict, earlier: Request | None) -> Sequence[Requirement]:
-    """Whom the rules ask now, and whom a rule that has since gone asked before: a loosened rule releases nothing."""
+def _requirements(verdict: Verdict, earlier: Request | None, follows: Sequence[str] = ()) -> Sequence[Requirement]:
+    """Whom the rules ask now, and whom a rule that has since gone asked before: a loosened rule releases nothing.
+
+    Nor does proposing again, so a call also needs whom the sent-back requests that it `follows` did.
+    """
     required = Requirement.of_verdict(verdict)
-    renewed = {each.rule["id"] for each in required}
+    stages = {each.rule["id"]: each.stage for each in required}
     asked = [each for each in earlier.current_requirements if each.rule and each.approvals] if earlier else []
-    return [*required, *(each.renewed() for each in asked if each.rule["id"] not in renewed)] or [Requirement()]
+    required += [each.renewed() for each in asked if each.rule["id"] not in stages and not each.is_inherited]
+    sent_back = Requirement.objects.filter(request__in=follows, is_former=False) if follows else ()
+    for old in [*(each for each in asked if each.is_inherited), *(each for each in sent_back if each.rule)]:
+        heir = old.renewed()
+        heir.stage = stages.setdefault(old.rule["id"], old.stage)  # in two stages, it would ask its team twice
+        if not (same := next((each for each in required if each.asks_the_same_as(heir)), None)):
+            required.append(same := heir)
+        same.is_inherited = True
+    return required or [Requirement()]
 
 
 def _lapses_at(call: Call, approval: Request) -> datetime:

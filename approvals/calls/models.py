@@ -79,6 +79,8 @@ class Choice(models.TextChoices):
     APPROVE = "approve"
     EDIT = "edit"
     DENY = "deny"
+    REVISE = "revise"  # sends it back: a denial that asks for another proposal
+    ASK = "ask"  # decides nothing, so it makes an Exchange and no Decision
     ANSWER = "answer"
     MARK_DONE = "mark_done"
     MARK_FAILED = "mark_failed"
@@ -86,10 +88,12 @@ class Choice(models.TextChoices):
 
 
 CHOICES: dict[str, list[Choice]] = {
-    Kind.APPROVAL: [Choice.APPROVE, Choice.EDIT, Choice.DENY],
+    Kind.APPROVAL: [Choice.APPROVE, Choice.EDIT, Choice.DENY, Choice.REVISE, Choice.ASK],
     Kind.QUESTION: [Choice.ANSWER, Choice.DENY],
     Kind.RECOVERY: [Choice.MARK_DONE, Choice.MARK_FAILED, Choice.RETRY],
 }
+DENIALS = (Choice.DENY, Choice.REVISE)
+"""Those that close a request as denied."""
 
 
 class Call(models.Model):
@@ -219,6 +223,8 @@ class Request(models.Model):
 
     cause = models.TextField(blank=True, help_text="Why it is asked again, or what interrupted the call.")
     limits_met = models.JSONField(default=list, help_text="A sentence for each limit that sent it to a person.")
+    follows = models.JSONField(default=list, help_text="The ids of the sent-back requests whose approvers it needs.")
+    questions = models.PositiveSmallIntegerField(default=0, help_text="How many its thread has.")
     barred = models.ManyToManyField(User, related_name="+", help_text="Starters whom a rule keeps from deciding it.")
     open_stage = models.PositiveSmallIntegerField(default=1, help_text="The `stage` of the requirements now asked.")
     opened_at = models.DateTimeField(default=timezone.now)
@@ -282,7 +288,12 @@ class Request(models.Model):
     @property
     def choices(self) -> list[Choice]:
         is_abandoned = self.kind == Kind.RECOVERY and self.call.is_abandoned
-        return [choice for choice in CHOICES[self.kind] if not (is_abandoned and choice == Choice.RETRY)]
+        ruled_out = {Choice.RETRY: is_abandoned, Choice.ASK: not self.run_id}
+        return [choice for choice in CHOICES[self.kind] if not ruled_out.get(choice)]
+
+    @property
+    def thread(self) -> list["Exchange"]:
+        return list(self.exchanges.select_related("by")) if self.questions else []
 
     @property
     def facts(self) -> Facts:
@@ -341,6 +352,7 @@ class Requirement(models.Model):
     escalates_at = models.DateTimeField(null=True, help_text="Until that is on record, or can no longer happen.")
     escalated = models.BooleanField(default=False)
     is_former = models.BooleanField(default=False, help_text="An edit did away with it. Its team can still read.")
+    is_inherited = models.BooleanField(default=False, help_text="From a sent-back request, so no edit removes it.")
 
     TERMS = ("rule", "stage", "team", "approvals", "allow_starter", "expires_in", "escalate_after", "escalate_to")
 
@@ -399,7 +411,7 @@ class Requirement(models.Model):
 
     def renewed(self) -> Self:
         """The same terms, for another request."""
-        return type(self)(**{term: getattr(self, term) for term in self.TERMS})
+        return type(self)(is_inherited=self.is_inherited, **{term: getattr(self, term) for term in self.TERMS})
 
     def asks_the_same_as(self, other: "Requirement") -> bool:
         """True of two versions of a rule that differ in nothing that an approval must meet."""
@@ -443,6 +455,48 @@ class Decision(models.Model):
     @property
     def on_behalf_of(self) -> User | None:
         return self.stand_in.away if self.stand_in else None
+
+
+class ExchangeQuerySet(models.QuerySet["Exchange"]):
+    def unanswered(self) -> Self:
+        """Those whose answer is still wanted."""
+        return self.filter(answered_at=None, request__status=Status.PENDING)
+
+
+class Exchange(models.Model):
+    """A reviewer's question about a request, and the agent's answer. Only `threads` changes one."""
+
+    CUT_OFF = "The request closed first."
+
+    request = models.ForeignKey(Request, models.PROTECT, related_name="exchanges", db_index=False)
+    number = models.PositiveSmallIntegerField(help_text="Its place in the thread, counted from 1.")
+    revision = models.PositiveIntegerField(help_text="The one that the reviewer saw.")
+    by = models.ForeignKey(User, models.PROTECT, related_name="+", db_index=False)
+    question = models.TextField()
+    asked_at = models.DateTimeField(default=timezone.now)
+    held_until = models.DateTimeField(null=True, help_text="By the worker that answers it, on the database's clock.")
+    answer = models.TextField(blank=True)
+    failure = models.TextField(blank=True, help_text="Why the model gave no answer.")
+    answered_at = models.DateTimeField(null=True)
+
+    objects = ExchangeQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["number"]
+        indexes = [models.Index(fields=["request"], condition=Q(answered_at=None), name="exchange_unanswered")]
+        constraints = [models.UniqueConstraint(fields=["request", "number"], name="one_exchange_for_each_number")]
+
+    def __str__(self) -> str:
+        return f"question {self.number} by {self.by}"
+
+    @property
+    def ended_at(self) -> datetime | None:
+        return self.answered_at or self.request.closed_at
+
+    @property
+    def why_unanswered(self) -> str:
+        """Empty if it has an answer, or may yet get one."""
+        return self.CUT_OFF if self.ended_at and not self.answered_at else self.failure
 
 
 class PauseQuerySet(models.QuerySet["Pause"]):

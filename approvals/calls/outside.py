@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -13,10 +13,10 @@ from approvals.accounts.access import starters
 from approvals.accounts.actor import Actor
 from approvals.audit.chain import audited
 from approvals.calls import access, lifecycle, schemas
-from approvals.calls.models import OUTSIDE, Call, Kind, Outcome, Request, State, Status
+from approvals.calls.models import OUTSIDE, Call, Exchange, Kind, Outcome, Request, State, Status
 from approvals.calls.sources import MAX_CONTEXT, MAX_PREVIEW, Origin, Submission, Transition, ValidatedCall
 from approvals.core import canonical
-from approvals.core.errors import Conflict, Forbidden, Invalid, RequestClosed, check_text
+from approvals.core.errors import Conflict, Forbidden, Invalid, Refusal, RequestClosed, check_text
 from approvals.core.input import Body
 from approvals.core.text import headline, storable
 from approvals.core.transactions import fault_point, retry_if_outdated
@@ -163,6 +163,13 @@ class OutsideSource:
         if transition.retry and transition.closed:
             cause = f"{lifecycle.DOUBT} {transition.closed.decisions.get().by} chose to retry it."
             lifecycle.submit(transition.retry, cause=cause)
+
+    def why_not_send_back(self, request: Request) -> Refusal | None:
+        """To the agent it is a denial with a reason, and what it files next is up to it."""
+        return None
+
+    def thread_grew(self, exchange: Exchange, usage: Mapping[str, int]) -> None:
+        raise AssertionError("Sayso has no model of an outside agent's, so its requests offer no `ask`.")
 
 
 class OutsideCatalogue:

@@ -34,15 +34,19 @@ def open_request(
     requirements: Sequence[Requirement] = (),
     cause: str = "",
     overflows: Sequence[Count] = (),
+    follows: Sequence[str] = (),
 ) -> Request:
     copied = {name: value for name, value in asdict(origin).items() if name not in ("source", "reference", "call_id")}
-    request = Request(kind=kind, call=call, number=chain.next_seq(), cause=storable(cause), **copied)
+    request = Request(
+        kind=kind, call=call, number=chain.next_seq(), cause=storable(cause), follows=list(follows), **copied
+    )
     if kind == Kind.QUESTION:  # one answer settles it, so all its teams are asked at once
         for requirement in requirements:
             requirement.stage = 1
     _ask(request, requirements, in_stages(requirements)[0][0].stage if requirements else 1, request.opened_at)
     _save(request, validated, requirements, overflows)
     where = {field: getattr(request, field) for field in AUDITED_ORIGIN}
+    where |= {"follows": request.follows} if follows else {}
     audit(Action.REQUEST_OPENED, SYSTEM, request, kind=kind, cause=request.cause, **where, **shown(request))
     signals.request_opened.send(request)
     return request

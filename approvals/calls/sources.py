@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Protocol, Self
 
-from approvals.calls.models import Call, Request
+from approvals.calls.models import Call, Exchange, Request
 from approvals.core.display.details import ShownImage
+from approvals.core.errors import Refusal
 from approvals.policy import totals
 from approvals.policy.models import Effect
 from approvals.policy.verdicts import Facts, Verdict, evaluate
@@ -89,6 +90,8 @@ class Submission:
     origin: Origin
     validated: ValidatedCall
     verdict: Verdict
+    follows: Sequence[str] = ()
+    """The ids of sent-back requests. Whatever the rules allow, it needs their approvers too."""
 
     @classmethod
     def evaluate(
@@ -106,7 +109,7 @@ class Submission:
 
     @property
     def is_allowed(self) -> bool:
-        return self.verdict.effect == Effect.ALLOW
+        return self.verdict.effect == Effect.ALLOW and not self.follows
 
     @property
     def is_blocked(self) -> bool:
@@ -142,6 +145,12 @@ class Source(Protocol):
 
     def closed(self, transition: Transition) -> None:
         """Hear, inside its transaction, that a person, a rule or a deadline has closed a request of this source's."""
+
+    def why_not_send_back(self, request: Request) -> Refusal | None:
+        """If the agent could not propose again. It may be called under the audit lock."""
+
+    def thread_grew(self, exchange: Exchange, usage: Mapping[str, int]) -> None:
+        """Hear, inside its transaction, of a question, or of its answer and the tokens that it took."""
 
 
 registered: dict[str, Source] = {}

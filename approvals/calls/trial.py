@@ -12,7 +12,7 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from itertools import count, islice
 
-from approvals.calls.models import Call, Choice, Decision, Kind, Request, State
+from approvals.calls.models import DENIALS, Call, Choice, Decision, Kind, Request, State
 from approvals.policy import catalogue
 from approvals.policy.catalogue import PastCall
 from approvals.policy.limits import EXACT, Limit
@@ -171,7 +171,7 @@ def _past_calls() -> Iterator[PastCall]:
 
 
 def _refusals() -> dict[str, list[int]]:
-    decisions = Decision.objects.filter(action__in=[Choice.DENY, Choice.EDIT], request__kind=Kind.APPROVAL)
+    decisions = Decision.objects.filter(action__in=[*DENIALS, Choice.EDIT], request__kind=Kind.APPROVAL)
     found: dict[str, list[int]] = {}
     for call_id, pk in decisions.order_by("-id").values_list("request__call_id", "pk")[: 2 * MAX_CALLS]:
         found.setdefault(call_id, []).append(pk)

@@ -2,6 +2,7 @@
 
 import { announce } from "./announce.js";
 import { isLeaving, pause, startLeaving } from "./pause.js";
+import { sideForm } from "./side-forms.js";
 
 const RETRY_AFTER = 5000; // a person who stops a slow submission can send it again
 const byId = (id) => document.getElementById(id);
@@ -29,7 +30,7 @@ export function guardDecision(request) {
     byId("note").focus();
   });
   // After this, Back and a reload fetch the page, where they would send its form again.
-  if ("posted" in request.dataset) history.replaceState(null, "", byId("denial")?.getAttribute("action") ?? location.href);
+  if ("posted" in request.dataset) history.replaceState(null, "", sideForm()?.getAttribute("action") ?? location.href);
 }
 
 /** On a phone the buttons cover the page, so Approve gives way until the end of the call has been on the screen. */
@@ -47,13 +48,17 @@ export function leadThroughCall() {
 
 /** Leave alone the parts that have not changed, with their focus and selection, and say what has. */
 export function showUpdates(request) {
-  // The links in an update keep the search and the denial, which may have changed since the page loaded.
+  // The links in an update keep the search and the side form, which may have changed since the page loaded.
   byId("updates").addEventListener("htmx:configRequest", ({ detail }) => (detail.path += location.search.replace("?", "&")));
   document.addEventListener("htmx:oobBeforeSwap", ({ detail }) => {
     const fresh = detail.fragment.firstElementChild;
     const { version, phase } = detail.target.dataset;
     if (version !== undefined && version === fresh.dataset.version) {
       detail.shouldSwap = false;
+    } else if (fresh.id === "thread") {
+      const known = [...detail.target.querySelectorAll("[data-answer]")].map((each) => each.dataset.answer);
+      const arrived = [...fresh.querySelectorAll("[data-answer]")].filter((each) => !known.includes(each.dataset.answer));
+      if (arrived.length) announce(arrived.map((each) => each.textContent).join(" "));
     } else if (fresh.id === "actions") {
       if (fresh.dataset.phase !== phase) closeForms(request);
       queueMicrotask(() => announce([...request.querySelectorAll("#actions [data-announce], #paused:not([hidden])")].map((each) => each.innerText).join(" ")));

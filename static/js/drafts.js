@@ -6,16 +6,18 @@ const read = (key) => JSON.parse(sessionStorage.getItem(key));
 const write = (key, value) => sessionStorage.setItem(key, JSON.stringify(value));
 
 export const draftKey = (name) => `draft:${request.dataset.draftKey}:${name}`;
+/** For what is spent once the person has asked the agent a question, which leaves their other drafts alone. */
+export const untilAsked = (name) => `${name}:${request.dataset.asked}`;
 
 /** Each field has a draft of its own, so a reason never turns up as a note. */
-export function keepText(field) {
-  const key = draftKey(field.id);
+export function keepText(field, name = field.id) {
+  const key = draftKey(name);
   field.value ||= read(key) ?? "";
   field.addEventListener("input", () => write(key, field.value));
 }
 
 export function keepNotes() {
-  document.querySelectorAll("#note, #answer").forEach(keepText);
+  document.querySelectorAll("#note, #answer").forEach((field) => keepText(field));
   if (document.getElementById("note").value) document.getElementById("noting").open = true;
 }
 

@@ -1,10 +1,10 @@
 import { guardDecision, leadThroughCall, showUpdates } from "./decision.js";
-import { offerDenial } from "./denial.js";
 import { keepEdit, keepNotes } from "./drafts.js";
 import { fieldToEdit, markChanges } from "./editing.js";
 import { listenForKeys } from "./keys.js";
 import { focusHeadline, isPaused, pause } from "./pause.js";
 import { keepPlace, searchWhileTyping } from "./queue.js";
+import { offerSideForms } from "./side-forms.js";
 
 const request = document.querySelector(".request");
 const form = document.getElementById("decision");
@@ -28,7 +28,7 @@ if (request) {
     keepEdit(form);
     markChanges(form);
   }
-  offerDenial();
+  offerSideForms();
   leadThroughCall();
   showUpdates(request);
   placeFocus();

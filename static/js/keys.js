@@ -5,12 +5,13 @@
 
 import { announce } from "./announce.js";
 import { breakQuiet, focusHeadline, isLeaving, isPaused, isQuiet, pauseForTyping, resume, startLeaving, stay } from "./pause.js";
+import { sideForm } from "./side-forms.js";
 
 const byId = (id) => document.getElementById(id);
 const TURNED_OFF = "shortcuts-off";
 const TEXT_FIELD = "input:not([type=radio]), select, textarea";
 const OPENED = "#noting summary, .options input";
-const FOLLOWS_D = /[aeiouyr]/; // in a word
+const STARTS_A_WORD = /^(d[aeiouyr]|b[aeiouyrl]|qu)$/;
 const help = byId("keys");
 const inUse = byId("use-keys");
 let isNoteSetAside = false;
@@ -57,12 +58,19 @@ function openApproval() {
   return true;
 }
 
+function openSideForm(action) {
+  byId(action)?.click();
+  return sideForm() !== null;
+}
+
 /** Each is true if it had something to act on. */
 const SHORTCUTS = {
   j: () => move(1),
   k: () => move(-1),
   a: () => isQuiet() && openApproval(),
-  d: () => (byId("deny")?.click(), byId("denial") !== null),
+  d: () => openSideForm("deny"),
+  b: () => isQuiet() && openSideForm("revise"),
+  q: () => isQuiet() && openSideForm("ask"),
   e: () => document.querySelector(".buttons") && follow(byId("edit")),
   "/": () => (byId("search").select(), true),
   "?": () => (help.showModal(), true),
@@ -86,8 +94,8 @@ function reveal(notice) {
 
 function onCharacter(event, isFirstHeard) {
   const { key, target } = event;
-  // A quick reason looks just like a word that began with `d`, so the page can only say where that letter went.
-  if (target.id === "reason" && lastKeyTaken === "d" && !isQuiet() && FOLLOWS_D.test(key)) reveal(byId("first-letter"));
+  // A quick reason looks just like a word that began with the form's key, so the page can only say where that letter went.
+  if (target.id === "reason" && !isQuiet() && STARTS_A_WORD.test(`${lastKeyTaken}${key}`)) reveal(byId("first-letter"));
   if (target.matches(TEXT_FIELD) && !isLeaving()) {
     // The editor takes the focus as it loads, which may be in the middle of a word that began with `e`.
     if (!(isFirstHeard && !isQuiet() && target.closest(".editor"))) return;

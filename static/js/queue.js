@@ -26,7 +26,7 @@ function narrow() {
   history.replaceState(null, "", narrowed(location.href));
   for (const tab of document.querySelectorAll(".queue .tabs a")) tab.href = narrowed(tab.href);
   keepSearchIn(document.querySelector(".request"));
-  keepSearchIn(document.getElementById("denial-controls")?.content);
+  for (const controls of document.querySelectorAll(".request > template")) keepSearchIn(controls.content);
   document.getElementById("skip")?.remove(); // it was chosen before this search
   rows.dispatchEvent(new CustomEvent("sayso:searched"));
 }

@@ -70,3 +70,13 @@ def test_another_process_resumes_a_checkpoint(installation):
     saved = python(f"next(execute_stepwise('project_manager', {task!r})).model_dump_json()")
     installation.command("adduser", "reviewer", "--role", "reviewer")
     assert "$180,000 left" in python("next(resume_from_checkpoint(input(), True, by='reviewer')).result", saved)
+
+
+def test_it_can_ask_and_send_back(stops):
+    (stop,) = stops(call("budget", amount=300), "It was lost.", call("budget", amount=150))
+    with pytest.raises(Refusal, match="nothing else"):
+        resume_from_checkpoint(stop, approve=True, ask="Why?", by="reviewer")
+    (stop,) = resume_from_checkpoint(stop, ask="Why?", by="reviewer")
+    assert [(each.by, each.text) for each in stop.pending.thread] == [("reviewer", "Why?"), (None, "It was lost.")]
+    (stop,) = resume_from_checkpoint(stop.model_dump_json(), send_back="Half of it", by="reviewer")
+    assert stop.pending.arguments["amount"] == 150

@@ -94,3 +94,10 @@ def test_control_characters_are_spelled_out_and_the_tool_gets_them_as_they_are(t
 def test_a_failed_run_is_a_failed_command(terminal):
     with pytest.raises(CommandError, match="The run failed"):
         terminal(solo(), [ModelError("A bad key")], "")
+
+
+def test_it_can_ask_and_send_back(terminal, reviewer, effects):
+    replies = [call("budget", amount=300), "It was lost.", call("budget", amount=150), "Done."]
+    output = terminal(solo(), replies, "ask\nask Why?\nback Half of it\ny\n", "--as", "reviewer")
+    in_order = ["Write your question.", "The model answered: It was lost.", "budget was sent back by reviewer"]
+    assert (sorted(in_order, key=output.index), effects) == (in_order, [150])

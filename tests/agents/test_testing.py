@@ -104,3 +104,9 @@ def test_stages_are_met_in_their_order(under):
     assert under(staged, [approve(team="leads"), approve(team="finance")]).outcomes == [("budget", "executed")]
     with pytest.raises(AssertionError, match="finance cannot approve"):
         under(staged, [approve(team="finance"), approve(team="leads")])
+
+
+def test_a_script_can_ask_and_send_back(effects):
+    replies = [call("budget", amount=300), "It was lost.", call("budget", amount=150), "Done."]
+    result = run(solo(), "Go.", replies=replies, decisions=[testing.ask("Why?"), testing.send_back("Half"), approve()])
+    assert (result.requests[1].thread[1].text, effects) == ("It was lost.", [150])

@@ -185,7 +185,7 @@ def test_a_sentence_that_starts_with_d_sends_nothing_and_its_first_letter_is_exp
     page.clock.pause_at(3600)  # however busy the machine is, no pause falls between two letters
     page.keyboard.type("done, ask Dana\n")
     expect(page.get_by_label("Reason for denying")).to_have_value("one, ask Dana\n")
-    notice = page.locator("#denial").get_by_text("that you typed opened this denial")
+    notice = page.locator("#deny-form").get_by_text("that you typed opened this denial")
     expect(notice).to_be_visible()
     page.locator("#reason").clear()
     load_by(page, "Escape")

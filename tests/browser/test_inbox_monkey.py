@@ -14,7 +14,8 @@ import pytest
 from django.contrib.sessions.models import Session
 from playwright.sync_api import Error
 
-from approvals.calls.models import Request
+from approvals.calls import threads
+from approvals.calls.models import Exchange, Request
 from approvals.views.inbox.views import RequestPage
 from tests.support.faults import decisions_cannot_be_stored
 from tests.support.ledger import solo
@@ -25,7 +26,7 @@ SEEDS = os.environ.get("MONKEY_SEEDS", "1").split()
 ROUNDS = int(os.environ.get("MONKEY_ROUNDS", "1"))
 SENTENCES = (
     *("ask finance first", "at most 50", "a bit too much", "Do not fund this", "just ask Dana", "keep it small"),
-    *("every team has a cap", "no data", "1 is plenty", "denied, see the memo"),
+    *("every team has a cap", "no data", "1 is plenty", "denied, see the memo", "but why", "quite a lot"),
 )
 
 
@@ -50,7 +51,7 @@ class Monkey:
                 assert self.approved() - before <= {meant}, f"Approved by mistake, after: {', '.join(self.story)}"
 
     def approved(self):
-        made = self.user.decisions.exclude(action="deny")
+        made = self.user.decisions.exclude(action__in=["deny", "revise"])
         return {self.headlines.get(version, "an edit") for version in made.values_list("request", "revision")}
 
     def find_work(self):
@@ -150,12 +151,16 @@ class Denier(Monkey):
         *("types_after_back", "clicks_again", "clicks_again", "save_fails", "takes_the_wrong_box"),
     )
 
+    forms = (("Deny…", "d", "Deny request"),)
+    """Of each that they use: its link, its key and its button."""
+
     def begin(self):
         self.catch_up()
-        self.click(self.place_of_words("Deny…"))
+        link, _, button = self.chance.choice(self.forms)
+        self.click(self.place_of_words(link))
         self.click(self.place_of(self.page.get_by_role("textbox")))
         self.say()
-        return self.place_of_words("Deny request")
+        return self.place_of_words(button)
 
     def denies(self):
         self.begin()
@@ -165,7 +170,7 @@ class Denier(Monkey):
         self.press("Escape")
         self.colleague_denies()
         self.settle()
-        self.press("d")
+        self.press(self.chance.choice(self.forms)[1])
         self.types()
 
     def clicks_about(self):
@@ -214,6 +219,37 @@ class Denier(Monkey):
             self.click(place)
             self.settle()
         self.click(place)
+
+
+class Doubter(Denier):
+    """Asks and sends back. Unlike a denial, a question leaves the request open, with its button that approves."""
+
+    forms = (("Ask…", "q", "Ask the agent"), ("Send back…", "b", "Send it back"))
+    moves = (
+        *("denies", "denies_too_late", "changes_their_mind", "types_after_back", "clicks_again"),
+        *("asks_and_goes_on", "is_answered_while_typing"),
+    )
+
+    def open(self, link):
+        self.page.goto(Request.objects.pending().latest("number").get_absolute_url())
+        self.settle()
+        self.click(self.place_of_words(link))
+        self.say()
+
+    def asks_and_goes_on(self):
+        self.open("Ask…")
+        place = self.place_of_words("Ask the agent")
+        self.press("Control+Enter", "Control+Enter")
+        self.settle()
+        self.types()
+        self.click(place)
+
+    def is_answered_while_typing(self):
+        self.open("Send back…")
+        request = self.colleague.ask(self.on_screen(), "Why?")
+        threads.answer(request.thread[-1], "Because. " * 200)
+        self.settle()
+        self.types()
 
 
 class Approver(Monkey):
@@ -285,6 +321,11 @@ def play(request, rule, start, finance1, finance2, visit):
 
 def test_someone_who_only_means_to_deny_approves_nothing(play):
     assert play(Denier) == {"deny"}
+
+
+def test_someone_who_only_asks_and_sends_back_approves_nothing(play, finance1):
+    assert play(Doubter) - {"deny"} == {"revise"}  # a sentence that starts with `d` opens the denial
+    assert Exchange.objects.filter(by=finance1.user).exists()
 
 
 def test_someone_who_approves_approves_only_the_version_that_they_read(play):

@@ -11,7 +11,7 @@ def words(response):
 
 
 def _shown(response):
-    return re.sub(r'<template id="denial-controls">.*?</template>', "", response.content.decode(), flags=re.DOTALL)
+    return re.sub(r'<template id="\w+-controls">.*?</template>', "", response.content.decode(), flags=re.DOTALL)
 
 
 class _Text(HTMLParser):

@@ -46,6 +46,12 @@ class Person:
     def deny(self, request, reason=""):
         return self.decide(request, "deny", reason=reason)
 
+    def send_back(self, request, note):
+        return self.decide(request, "revise", reason=note)
+
+    def ask(self, request, question):
+        return self.decide(request, "ask", reason=question)
+
     def edit(self, request, /, **changes):
         return self.decide(request, "edit", arguments=canonical.dumps_in_order(request.values | changes))
 

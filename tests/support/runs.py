@@ -7,7 +7,7 @@ import pytest
 from django.db.models.functions import Now
 
 from agents import actions, registry
-from agents.engine import runner, store, sweeper
+from agents.engine import answers, runner, store, sweeper
 from agents.engine.calls import calls_in
 from agents.examples import reset
 from agents.examples.demo import DemoModel
@@ -32,6 +32,10 @@ class Driven:
 
     def advance(self):
         runner.advance(self.pk)
+        return self
+
+    def answer_questions(self):
+        answers.answer_here(self.pk)
         return self
 
     def take_back(self):

@@ -67,7 +67,10 @@ class EmailDemo(DemoModel):
         for stopped in turn.replans:
             sent = sum(call["tool"] == "send_email" for call in stopped["ran"])
             denied = [place for place, message in enumerate(messages) if not message.is_draft][sent]
-            messages, known = revised(messages[denied:], stopped["reason"]), stopped["names"]
+            # What was only sent back is proposed again as it was, unless the note is understood.
+            is_unchanged = "sent_back" in stopped and not REASONS.read_if_known(stopped["reason"])
+            messages = messages[denied:] if is_unchanged else revised(messages[denied:], stopped["reason"])
+            known = stopped["names"]
         return as_plan(*write_plan(messages, known))
 
 

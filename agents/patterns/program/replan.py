@@ -22,11 +22,13 @@ REQUEST = """\
 Write a new plan for what remains of the task, as far as the reviewer's reason allows. Reply with it in one block.
 - The calls in "ran" are done, as are those of any earlier record. Leave them out. A call that changes something and \
 is written again with the same arguments is not made again, and gives its earlier result.
-- Do not repeat the denied call. Change it as the reason asks, or leave it out.
+- {denied}
 - The calls in "not_run" are made only if the new plan has them.
 - Values that came from results are left out of the record, as are long ones. The variables in "names" still hold \
 their values, and the new plan can use them. "passes" counts from 1, for each loop around the call.
 - If nothing more should be done, the plan is one line: `return "what was done, and what was not"`."""
+DENIED = "Do not repeat the denied call. Change it as the reason asks, or leave it out."
+SENT_BACK = "The denied call was only sent back, and is not banned. Write it again, as the reason asks."
 
 
 def request_for(attempt: Attempt, functions: Mapping[str, Function], variables: Sequence[str]) -> str:
@@ -37,15 +39,18 @@ def request_for(attempt: Attempt, functions: Mapping[str, Function], variables: 
         return _described(entry, written.get(entry.call.place))
 
     assert attempt.unsuccessful
+    assert attempt.unsuccessful.result
     record = {
         "ran": [described(entry) for entry in (*attempt.reused, *attempt.submitted) if entry.ran],
         "denied": described(attempt.unsuccessful),
         "reason": attempt.objection,
+        **({"sent_back": True} if attempt.unsuccessful.result.was_sent_back else {}),
         "not_run": [described(entry) for entry in attempt.unreached[:MAX_CALLS]],
         "names": [name for name in variables if name != "_"],
     }
     text = json.dumps(record, ensure_ascii=False).replace("<", "\\u003c")  # so that nothing in it can close the tag
-    return paragraphs(LEAD, section("replan", text), REQUEST)
+    advice = SENT_BACK if attempt.unsuccessful.result.was_sent_back else DENIED
+    return paragraphs(LEAD, section("replan", text), REQUEST.format(denied=advice))
 
 
 def _described(entry: Entry, blind: Call | None) -> dict[str, Any]:

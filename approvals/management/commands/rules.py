@@ -121,6 +121,6 @@ def _trial(trial: Trial) -> Iterator[str]:
     if trial.overruled:
         yield f"{counted(len(trial.overruled), 'call')} that a person denied or edited would have run unasked:"
     for each in trial.overruled[:MAX_OVERRULED]:
-        request, did = each.decision.request, "denied" if each.decision.action == Choice.DENY else "edited"
+        request, did = each.decision.request, "edited" if each.decision.action == Choice.EDIT else "denied"
         link = absolute_url(request.get_absolute_url())
         yield f"    {each.decision.by} {did} {request.tool} {clipped(each.arguments, 200)} {link}"

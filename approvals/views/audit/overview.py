@@ -13,7 +13,7 @@ from django.db.models.functions import TruncDate
 from django.utils import timezone
 
 from approvals.audit.models import Action, Entry
-from approvals.calls.models import Choice, Decision, Kind, Request, Status
+from approvals.calls.models import DENIALS, Decision, Kind, Request, Status
 
 PERIODS = (7, 30, 90)
 DECIDED = (Status.APPROVED, Status.DENIED, Status.ANSWERED)
@@ -76,7 +76,7 @@ class Overview:
     @cached_property
     def days(self) -> list[Day]:
         rows = Decision.objects.filter(at__gte=self._start).values(day=TruncDate("at", tzinfo=UTC)).order_by()
-        counted = rows.annotate(decisions=Count("pk"), denials=Count("pk", filter=Q(action=Choice.DENY)))
+        counted = rows.annotate(decisions=Count("pk"), denials=Count("pk", filter=Q(action__in=DENIALS)))
         found = {row["day"]: Day(**row) for row in counted}
         dates = (self.first_day + timedelta(days=offset) for offset in range(self.length))
         return [found.get(day, Day(day)) for day in dates]

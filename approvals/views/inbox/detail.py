@@ -10,8 +10,10 @@ from typing import Any
 from approvals.accounts.models import User
 from approvals.audit.models import Action, Entry
 from approvals.calls import access
-from approvals.calls.models import Choice, Decision, Kind, Outcome, Pause, Request, Status
+from approvals.calls.models import DENIALS, Choice, Decision, Exchange, Kind, Outcome, Pause, Request, Status
 from approvals.calls.quorum import Approver, Quorum
+from approvals.calls.sources import source_of
+from approvals.calls.threads import MAX_QUESTIONS
 from approvals.core import canonical
 from approvals.core.display.bulk import Bulk, folded
 from approvals.core.display.hidden import has_hidden
@@ -112,6 +114,27 @@ class Detail:
         return Step(denial, denied.given or denied.arguments, request.given or request.arguments, self.shape)
 
     @cached_property
+    def sent_back(self) -> Step | None:
+        """The sent-back request that this one follows, and how it differs. Of several, the most alike."""
+        request = self.request
+        if not request.follows:
+            return None
+        decisions = Decision.objects.filter(request__in=request.follows, action=Choice.REVISE)
+        steps = [
+            Step(each, each.request.given or each.request.arguments, request.given or request.arguments, self.shape)
+            for each in decisions.select_related("by", "request")
+        ]
+        return min(steps, key=lambda step: len(step.changes))
+
+    @cached_property
+    def thread(self) -> list[Exchange]:
+        return self.request.thread
+
+    @property
+    def is_thread_full(self) -> bool:
+        return self.request.questions >= MAX_QUESTIONS
+
+    @cached_property
     def pause(self) -> Pause | None:
         """The one that keeps its call from starting."""
         request = self.request
@@ -190,6 +213,18 @@ class RequestStatus:
     def can_edit(self) -> bool:
         return self.phase in (Phase.OPEN, Phase.COUNTED)
 
+    def offers(self, action: Choice) -> bool:
+        """Whether the request can take it at all, from whoever may decide."""
+        request = self.request
+        if action not in request.choices or (action == Choice.ASK and request.questions >= MAX_QUESTIONS):
+            return False
+        return action != Choice.REVISE or not source_of(request.call).why_not_send_back(request)
+
+    @cached_property
+    def asked(self) -> int:
+        """How many of the thread's questions are theirs."""
+        return sum(each.by == self.user for each in self.request.thread)
+
     @property
     def has_approved(self) -> bool:
         return self.approver is not None and self.quorum.has_approved(self.approver)
@@ -234,7 +269,7 @@ class RequestStatus:
 
     @property
     def has_denied(self) -> bool:
-        return self._was_last_to(Choice.DENY)
+        return any(map(self._was_last_to, DENIALS))
 
     @property
     def has_edited(self) -> bool:

@@ -30,6 +30,8 @@ class DecisionForm:
         """Whether it made a decision. Raises a Refusal, after which the form can be shown again as it was typed."""
         if self.data.get("reader", str(self.user.pk)) != str(self.user.pk):
             raise Conflict(f"You are now signed in as {self.user}. Read the request again, then decide.")
+        if self.action == Choice.ASK and self._was_asked():
+            return True
         if not self.editor:
             self._decide(self.action, answer=self._answer() if self.action == Choice.ANSWER else None)
             return True
@@ -42,6 +44,11 @@ class DecisionForm:
             self.editor.reopen(refusal)
             raise
         return self.action == Choice.EDIT
+
+    def _was_asked(self) -> bool:
+        """Whether this form was sent before. It says how many questions they had asked when it was drawn."""
+        theirs = [each.question for each in self.request.thread if each.by == self.user]
+        return (self.data.get("asked"), self.reason.strip()) in [(str(n), text) for n, text in enumerate(theirs)]
 
     def _is_saved(self, editor: Editor) -> bool:
         """Whether this form was sent before, and its edit is the version that stands."""

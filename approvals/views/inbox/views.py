@@ -1,5 +1,6 @@
 import logging
 import uuid
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -19,6 +20,7 @@ from approvals.views.inbox.detail import Detail, Phase, RequestStatus
 from approvals.views.inbox.editor import Editor, Mode
 from approvals.views.inbox.forms import DecisionForm, mode_of
 from approvals.views.inbox.lists import Listing
+from approvals.views.inbox.side_forms import SIDE_FORMS
 
 logger = logging.getLogger(__name__)
 
@@ -69,7 +71,7 @@ class RequestPage(View):
     def get(self, request: HttpRequest, request_id: uuid.UUID) -> HttpResponse:
         item = access.get_request(_reader(request), request_id)
         context, mode = _about(item, request), mode_of(request.GET.get("edit"))
-        if mode and item.kind == Kind.APPROVAL and context["standing"].can_edit and not context["denying"]:
+        if mode and item.kind == Kind.APPROVAL and context["standing"].can_edit and not context["side"]:
             context |= _editing(Editor(item, Mode.FIELDS if mode == Mode.REVIEW else mode), context)
         return render(request, "inbox/request.html", context)
 
@@ -80,7 +82,8 @@ class RequestPage(View):
         try:
             if submission.submit():
                 # Back to the same request, not on to the next: the second half of a double click must find no button.
-                return redirect(item.get_absolute_url() + Listing(user, request.GET).query)
+                place = "#end-of-thread" if submission.action == Choice.ASK else ""
+                return redirect(item.get_absolute_url() + Listing(user, request.GET).query + place)
         except Refusal as error:
             refusal = error
         except DatabaseError:
@@ -89,8 +92,8 @@ class RequestPage(View):
             refusal = Unconfirmed("The page shows how the request stands now. If it is still open, send it again.")
         if refusal:
             item.refresh_from_db()
-        # A denial or an edit comes back ready to send again. An approval of an older version does not.
-        is_approval = submission.action != Choice.DENY and not submission.editor
+        # A side form or an edit comes back ready to send again. An approval of an older version does not.
+        is_approval = not (submission.editor or any(form.action == submission.action for form in SIDE_FORMS))
         context = _about(item, request, seen=submission.digest if is_approval else "")
         context |= {"typed": submission, "refusal": refusal}
         if submission.editor:
@@ -107,15 +110,19 @@ def _reader(request: HttpRequest) -> User:
 
 def _about(item: Request, request: HttpRequest, seen: str = "") -> dict[str, Any]:
     user = _reader(request)
-    listing = Listing(user, request.GET)
+    listing, standing = Listing(user, request.GET), RequestStatus(item, user, seen)
+    forms = [replace(form, query=_query(listing, f"{form.action}=yes")) for form in SIDE_FORMS]
+    # What was posted comes first, so that its words return in their own form and never as an approval's note.
+    posted = (form for form in forms if form.action == request.POST.get("action") and item.kind != Kind.RECOVERY)
+    named = (form for form in forms if form.action in request.GET and form.action in item.choices)
     return {
         "item": item,
         "selected": str(item.pk),
         "detail": Detail(item),
-        "standing": RequestStatus(item, user, seen),
+        "standing": standing,
         "listing": listing,
-        # The page of release 0.1.0 names a denial only in what it posts.
-        "denying": item.kind != Kind.RECOVERY and ("deny" in request.GET or request.POST.get("action") == Choice.DENY),
+        "side": next(posted, None) or next(named, None),
+        "side_forms": cache(lambda: [form for form in forms if standing.offers(form.action)]),
         "form_query": listing.query,
         "denial_query": _query(listing, "deny=yes"),
         "next_request": cache(lambda: listing.after(item)),

@@ -78,7 +78,7 @@ def _change(turn: Turn, scene: Scene, clause: Clause, order: str) -> list[Clause
         scene.said.append(f"Done, but without its code: {_marked(order)}{remarks}")
         return []
     report = f"Not done: {_marked(order)}{remarks}"
-    if verdicts and verdicts[-1].kind == "Denied" and (instead := _instead(clause, verdicts[-1].reason)):
+    if verdicts and verdicts[-1].is_denial and (instead := _instead(clause, verdicts[-1].reason)):
         scene.said.append(report)
         return instead
     raise Stop(report)

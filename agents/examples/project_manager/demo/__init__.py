@@ -43,8 +43,13 @@ def plan(turn: Turn) -> str:
 def replan(turn: Turn) -> str:
     done = re.findall(r"^Step \d+: (.*)\nReport: (.*)", turn.section("steps_done"), re.MULTILINE)
     remaining = re.findall(r"^- (.*)", turn.section("steps_remaining"), re.MULTILINE)
-    revised = second_try(turn.decisions[-1]) if turn.decisions else None
-    if revised and revised not in [*dict(done), *remaining]:
+    last = turn.decisions[-1] if turn.decisions else None
+    revised = second_try(last) if last else None
+    if last and last.kind == "Returned":  # it may repeat a step, so only straight after that step
+        is_due = done[-1][1].startswith(NOT_DONE) and str(last) in done[-1][1]
+    else:
+        is_due = revised not in [*dict(done), *remaining]
+    if revised and is_due:
         return turn.call("plan", "The reviewer's reason allows another request.", steps=[revised, *remaining])
     if remaining:
         return turn.call("plan", steps=remaining)
@@ -52,14 +57,17 @@ def replan(turn: Turn) -> str:
 
 
 def second_try(verdict: Verdict) -> str | None:
-    """A smaller request, or one to another department, if a denial's reason is understood and offers that."""
-    if verdict.kind != "Denied" or verdict.tool != "allocate_budget" or not verdict.arguments:
+    """A smaller request, or one to another department, if a denial's reason is understood and offers that.
+
+    One that was sent back with a note that offers neither is made again as it was.
+    """
+    if not verdict.is_denial or verdict.tool != "allocate_budget" or not verdict.arguments:
         return None
     name, amount, department = (verdict.arguments[each] for each in ("project_name", "amount", "department"))
     offers = OFFERS.read_if_known(verdict.reason)
     smaller = min([Decimal(amount), *(dollars(offer["AMOUNT"]) for offer in offers if offer["AMOUNT"])])
     other = next((offer["DEPARTMENT"].lower() for offer in offers if offer["DEPARTMENT"]), department)
-    if not smaller or (smaller, other) == (Decimal(amount), department):
+    if not smaller or (verdict.kind == "Denied" and (smaller, other) == (Decimal(amount), department)):
         return None
     return worded(Clause("allocate", "", {"PROJECT": name, "AMOUNT": str(smaller), "DEPARTMENT": other}))
 

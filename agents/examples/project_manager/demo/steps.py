@@ -64,9 +64,9 @@ class Executor:
     def _allocate(self) -> str:
         name, amount = project(self._value("PROJECT")), dollars(self._value("AMOUNT"))
         department = self._value("DEPARTMENT", list(OPENING_BALANCES)).lower()
-        denials = (verdict for verdict in self._turn.decisions if verdict.kind == "Denied")
-        is_second_try = any(verdict.arguments.get("project_name") == name for verdict in denials)
-        lead = "An earlier request was denied, so I am asking for" if is_second_try else f"{name} needs"
+        denials = (verdict for verdict in self._turn.decisions if verdict.is_denial)
+        fates = [each.kind.lower() for each in denials if each.arguments.get("project_name") == name]
+        lead = f"An earlier request was {fates[-1]}, so I am asking for" if fates else f"{name} needs"
         saying = f"{lead} ${amount:,} from the {department} budget."
         result = self._call("allocate_budget", saying, project_name=name, amount=amount, department=department)
         return (
