@@ -426,7 +426,7 @@ def _requirements(verdict: Verdict, earlier: Request | None, follows: Sequence[s
     stages = {each.rule["id"]: each.stage for each in required}
     asked = [each for each in earlier.current_requirements if each.rule and each.approvals] if earlier else []
     required += [each.renewed() for each in asked if each.rule["id"] not in stages and not each.is_inherited]
-    sent_back = Requirement.objects.filter(request__in=follows, is_former=False) if follows else ()
+    sent_back = Requirement.objects.filter(request__in=map(uuid.UUID, follows), is_former=False) if follows else ()
     for old in [*(each for each in asked if each.is_inherited), *(each for each in sent_back if each.rule)]:
         heir = old.renewed()
         heir.stage = stages.setdefault(old.rule["id"], old.stage)  # in two stages, it would ask its team twice

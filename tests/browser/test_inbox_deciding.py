@@ -152,7 +152,7 @@ def test_a_refusal_typed_as_a_note_approves_nothing_and_leads_to_the_denial(star
     while not page.locator(".deciding :focus").count():
         press(page, "Tab")
     expect(page.locator("#deny")).to_be_focused()
-    press(page, "Tab", "Tab", "Tab", "Enter")
+    press(page, *["Tab"] * 5, "Enter")
     expect(page.get_by_label("Note on your approval")).to_be_focused()
     press(page, *"No, do not pay", "Control+Enter", "Control+Enter")
     expect(page.get_by_role("status")).to_contain_text("Nothing was sent")

@@ -320,7 +320,7 @@ def play(request, rule, start, finance1, finance2, visit):
 
 
 def test_someone_who_only_means_to_deny_approves_nothing(play):
-    assert play(Denier) == {"deny"}
+    assert play(Denier) - {"revise"} == {"deny"}  # a stray click or `b` opens the other way to say no
 
 
 def test_someone_who_only_asks_and_sends_back_approves_nothing(play, finance1):
