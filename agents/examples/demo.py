@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from agents import Model, Prompt, ProposedCall, Reply
-from agents.patterns.explainer import ROLE
 
 from .explanations import explain
 
@@ -155,7 +154,7 @@ class DemoModel(Model):
 
     def complete(self, prompt: Prompt, on_text: Callable[[str], None]) -> Reply:
         try:
-            reply = Reply(explain(prompt) if prompt.path[-1:] == (ROLE,) else self.answer(Turn(prompt)))
+            reply = Reply(explain(prompt) if prompt.path[-1:] == ("Explainer",) else self.answer(Turn(prompt)))
         except NextCall as call:
             reply = call.reply
         except Stop as reason:
