@@ -354,7 +354,17 @@ class Requirement(models.Model):
     is_former = models.BooleanField(default=False, help_text="An edit did away with it. Its team can still read.")
     is_inherited = models.BooleanField(default=False, help_text="From a sent-back request, so no edit removes it.")
 
-    TERMS = ("rule", "stage", "team", "approvals", "allow_starter", "expires_in", "escalate_after", "escalate_to")
+    TERMS = (
+        "rule",
+        "stage",
+        "team",
+        "approvals",
+        "allow_starter",
+        "batch",
+        "expires_in",
+        "escalate_after",
+        "escalate_to",
+    )
 
     class Meta:
         ordering = ["id"]
@@ -377,6 +387,7 @@ class Requirement(models.Model):
                 team=rule.team.name if rule.team else "",
                 approvals=rule.approvals,
                 allow_starter=rule.allow_starter,
+                batch=rule.batch,
                 expires_in=rule.expires_in,
                 escalate_after=rule.escalate_after,
                 escalate_to=rule.escalate_to.name if rule.escalate_to else "",
@@ -421,6 +432,8 @@ class Requirement(models.Model):
 
     def as_audited(self) -> dict[str, Any]:
         terms = {term: getattr(self, term) for term in self.TERMS if term != "stage"}
+        if self.batch:  # the log speaks of batches only where a rule forbids them
+            del terms["batch"]
         return {term: None if value == "" else value for term, value in terms.items()}
 
 

@@ -83,5 +83,8 @@ def _retire(rule: Rule) -> None:
 def _audit(action: Action, by: Actor, rule: Rule, **more: str) -> None:
     if not rule.retired_at:
         chain.after_commit(lambda: signals.rule_saved.send_robust(rule))
-    details = {"rules": [rule.citation], "definition": rule.definition, "summary": sentence(rule)}
+    definition = rule.definition
+    if rule.batch:  # the log speaks of batches only where a rule forbids them
+        del definition["batch"]
+    details = {"rules": [rule.citation], "definition": definition, "summary": sentence(rule)}
     chain.record(action, by, rule.subject, **details, **more)

@@ -23,7 +23,16 @@ MAX_STAGE = 5
 MAX_VALUE = 20_000
 YEAR = 366 * 86_400
 FIELD = re.compile(r"agent|requester|(args|context)(\.[^.\s]+( [^.\s]+)*)+")
-FOR_REVIEW_ONLY = ("stage", "team", "approvals", "allow_starter", "expires_in", "escalate_after", "escalate_to")
+FOR_REVIEW_ONLY = (
+    "stage",
+    "team",
+    "approvals",
+    "allow_starter",
+    "batch",
+    "expires_in",
+    "escalate_after",
+    "escalate_to",
+)
 
 Line = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")
@@ -105,6 +114,7 @@ class RuleDraft(Body):
     team: Line | None = Field(None, description="With none, any reviewer.")
     approvals: Annotated[int, Field(strict=True, ge=1, le=20)] = 1
     allow_starter: StrictBool = True
+    batch: StrictBool = Field(True, description="False keeps its requests out of batch decisions.")
     expires_in: Seconds | None = None
     escalate_after: Seconds | None = None
     escalate_to: Line | None = Field(None, description="A team that may decide too, after `escalate_after` seconds.")

@@ -76,7 +76,7 @@ class Rule(models.Model):
     def definition(self) -> dict[str, Any]:
         """All that an admin sets. The conditions and the limits are their JSON text."""
         plain = ["name", "tool", "effect", "conditions", "limits"]
-        plain += ["stage", "approvals", "allow_starter", "expires_in", "escalate_after"]
+        plain += ["stage", "approvals", "allow_starter", "batch", "expires_in", "escalate_after"]
         teams = {"team": self.team and self.team.name, "escalate_to": self.escalate_to and self.escalate_to.name}
         return {field: getattr(self, field) for field in plain} | teams
 

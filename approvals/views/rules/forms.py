@@ -212,13 +212,14 @@ class RuleForm(forms.Form):
         for field in DURATIONS:
             seconds = getattr(rule, field)
             shown[field], shown[f"{field}_unit"] = in_units(seconds) if seconds else ("", "hour")
-        return shown | {"bar_starter": not rule.allow_starter}
+        return shown | {"bar_starter": not rule.allow_starter, "bar_batch": not rule.batch}
 
 
 class ReviewForm(forms.Form):
     team = forms.ChoiceField(label="Who approves", required=False)
     approvals = forms.IntegerField(label="Approvals needed", min_value=1, max_value=20)
     bar_starter = forms.BooleanField(label="Whoever started the run may not approve", required=False)
+    bar_batch = forms.BooleanField(label="Each request must be opened: no batches", required=False)
     escalate_to = forms.ChoiceField(label="Escalate to", required=False, help_text="That team may then decide too.")
     escalate_after = _amount("Escalate after", "Counted from when they are first asked.")
     escalate_after_unit = unit_field("escalation")
@@ -249,7 +250,10 @@ class ReviewForm(forms.Form):
     @property
     def demand(self) -> dict[str, Any]:
         demand = {field: self.cleaned_data.get(field) or None for field in FOR_REVIEW_ONLY}
-        return demand | {"allow_starter": not self.cleaned_data["bar_starter"]}
+        return demand | {
+            "allow_starter": not self.cleaned_data["bar_starter"],
+            "batch": not self.cleaned_data["bar_batch"],
+        }
 
 
 def seconds_in(text: str, unit: str) -> int | None:
