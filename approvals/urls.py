@@ -6,6 +6,7 @@ from django.urls import path
 from approvals.views import notifications
 from approvals.views.accounts import sign_in, sso
 from approvals.views.audit import views as audit
+from approvals.views.inbox import batches
 from approvals.views.inbox import views as inbox
 from approvals.views.people import views as people
 from approvals.views.rules import views as rules
@@ -13,6 +14,9 @@ from approvals.views.rules import views as rules
 urlpatterns = [
     # Inbox
     path("inbox", inbox.inbox, name="inbox"),
+    path("inbox/batch", batches.BatchPage.as_view(), name="batch"),
+    path("inbox/batch/live", batches.live, name="batch_live"),
+    path("inbox/batch/result", batches.result, name="batch_result"),
     path("inbox/count", inbox.count, name="inbox_count"),
     path("inbox/rows", inbox.rows, name="inbox_rows"),
     path("requests/<uuid:request_id>", inbox.RequestPage.as_view(), name="request"),

@@ -64,7 +64,7 @@ def decide(
             decision.counts = _reviewer_saw_preview(request, edited, previewed)
         return _commit(request, by, digest, decision, edited, batch)
     except Refusal as refusal:
-        _record_refusal(request, by, action, refusal)
+        _record_refusal(request, by, action, refusal, batch)
         raise
 
 
@@ -93,7 +93,7 @@ def _commit(
         _require_choice(request, decision.action)
         if decision.action == Choice.REVISE and (refusal := source_of(request.call).why_not_send_back(request)):
             raise refusal
-        is_unopened = (batch or by.via == Via.SLACK) and decision.action != Choice.DENY
+        is_unopened = batch or (by.via == Via.SLACK and decision.action != Choice.DENY)
         if is_unopened and (reason := why_it_must_be_opened(request)):
             raise Conflict(f"It {reason}. Open it to decide.")
         if edit:
@@ -210,13 +210,13 @@ def _how_it_closed(request: Request) -> str:
 
 
 @audited()
-def _record_refusal(request: Request, by: Actor, action: str, refusal: Refusal) -> None:
+def _record_refusal(request: Request, by: Actor, action: str, refusal: Refusal, batch: str) -> None:
     if request.is_overdue:
         lifecycle.expire(request.call_id)
     elif Progress.of(request):  # the cause may be an account that was changed directly in the database
         update_stage(Request.objects.get(pk=request.pk))
     details = {"choice": storable(action[:32]), "code": refusal.code, "reason": storable(str(refusal)[:MAX_REASON])}
-    audit(Action.DECISION_REFUSED, by, request, **details)
+    audit(Action.DECISION_REFUSED, by, request, **details, **({"batch": batch} if batch else {}))
 
 
 def void_approvals(user: User, by: Actor, reason: str, teams_left: Set[str] = frozenset()) -> None:

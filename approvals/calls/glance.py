@@ -1,16 +1,104 @@
 """Which requests can be approved at a glance: from a row of a table, or a chat message, without opening their page."""
 
-from approvals.calls.models import Kind, Request
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+from django.db.models import Exists, OuterRef, Q
+
+from approvals.calls.models import Kind, Request, Requirement, Status
+from approvals.core.display.bulk import NotGiven
+from approvals.core.display.hidden import has_hidden
+from approvals.policy.models import Effect, Rule
+from approvals.policy.verdicts import matches
+
+MAX_VALUES = 20
+MAX_VALUE = 120
+MAX_NAME = 80
+"""With the names of the objects and lists that the value is in."""
+MAX_JSON = 20_000
+"""Longer arguments cannot fit, so they are not even parsed."""
+
+NOT_RULED_OUT = Q(preview="", details="", cause="", revision=1) & ~Q(
+    Exists(Requirement.objects.filter(request=OuterRef("pk"), batch=False, is_former=False))
+)
+"""As much of `Glance` as is cheap in SQL. It is for suggesting a batch, and never for deciding one."""
+
+Path = tuple[str | int, ...]
 
 
 def why_it_must_be_opened(request: Request) -> str:
     """Such as "has a preview", to follow "It". Empty if its arguments are all that an approver needs to see."""
-    if request.kind != Kind.APPROVAL:
-        return f"is a {request.kind}"
-    if not all(requirement.batch for requirement in request.current_requirements):
-        return "is under a rule that forbids batches"
-    if request.preview or request.details or request.images:
-        return "has a preview"
-    if request.cause:
-        return "has a warning"
+    return Glance([request]).why_it_must_be_opened(request)
+
+
+class Glance:
+    """Judges any number of requests in two queries, if their calls and requirements are loaded."""
+
+    def __init__(self, requests: Sequence[Request]) -> None:
+        self.requests = requests
+
+    def why_it_must_be_opened(self, request: Request) -> str:
+        if request.kind != Kind.APPROVAL:
+            return f"is a {request.kind}"
+        if request.preview or request.details or request.images:
+            return "has a preview"
+        if warning := self._warning(request):
+            return f"has a warning: {warning}"
+        if reason := why_it_does_not_fit(request):
+            return reason
+        # The rules in force count too: one may have been added or tightened since the request was opened.
+        is_allowed = all(requirement.batch for requirement in request.current_requirements)
+        if not is_allowed or any(matches(rule, request.facts) for rule in self._rules_against):
+            return "is under a rule that forbids batches"
+        return ""
+
+    @cached_property
+    def denied(self) -> list[Request]:
+        """The requests of the same tools that were denied in the same runs."""
+        runs, tools = {each.run_id for each in self.requests if each.run_id}, {each.tool for each in self.requests}
+        denied = Request.objects.filter(run_id__in=runs, tool__in=tools, kind=Kind.APPROVAL, status=Status.DENIED)
+        return list(denied.only("run_id", "tool", "closed_at"))
+
+    def _warning(self, request: Request) -> str:
+        if request.cause or request.call.in_doubt:
+            return "it is asked again"
+        if request.revision > 1:
+            return "it was edited"
+        if request.limits_met:
+            return "it passes a limit"
+        # A later denial does not count, or denying the one bad call among forty would force the rest to be opened.
+        alike = (each for each in self.denied if (each.run_id, each.tool) == (request.run_id, request.tool))
+        if any(each.closed_at and each.closed_at <= request.opened_at for each in alike):
+            return "a call like it was denied earlier in its run"
+        return ""
+
+    @cached_property
+    def _rules_against(self) -> list[Rule]:
+        """Whatever their limits say now, since the batch itself may be what passes one."""
+        return list(Rule.objects.in_force().filter(effect=Effect.REVIEW, batch=False))
+
+
+def why_it_does_not_fit(request: Request) -> str:
+    """Empty if each of its values can be shown whole, on a short line."""
+    if len(request.arguments) > MAX_JSON or len(values := dict(leaves(request.values))) > MAX_VALUES:
+        return "has too much to show here"
+    names = [".".join(map(str, path)) for path in values]
+    texts = [str(value) for value in values.values()]
+    if any(map(has_hidden, [request.tool, *names, *texts])):
+        return "has a warning: it holds text that you would not see"
+    is_long = any(len(name) > MAX_NAME for name in names) or any(len(text) > MAX_VALUE for text in texts)
+    if is_long or any("\n" in text for text in [*names, *texts]):
+        return "has a value that does not fit"
     return ""
+
+
+def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    """Each single value of a call, with the keys and positions that lead to it. An empty list or object is one."""
+    if isinstance(value, NotGiven):
+        yield from ((inner, NotGiven(default)) for inner, default in leaves(value.default, path))
+    elif isinstance(value, dict | list) and value:
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(item, (*path, key))
+    elif path:
+        yield path, value

@@ -14,6 +14,8 @@ export function keepRowsSteady({ detail }) {
   if (fresh) {
     const rows = new Map([...fresh.children].map((row) => [row.id, row]));
     fresh.prepend(...[...list.children].map((row) => rows.get(row.id) ?? struckOut(row)));
+    const above = detail.target.querySelector("[data-above-steady]"); // if it grew or shrank, every row would move
+    if (above) response.content.querySelector("[data-above-steady]").replaceWith(above.cloneNode(true));
     detail.serverResponse = response.innerHTML;
   } else {
     detail.shouldSwap = false;

@@ -27,6 +27,7 @@ from approvals.notifications.actions import add_destination, send_test
 from approvals.notifications.models import Channel, Delivery, State
 from approvals.people import passwords
 from tests.support.backlog import backlog
+from tests.support.callers import Outsider
 from tests.support.forms import Page
 from tests.support.ledger import solo
 from tests.support.people import PASSWORD, Person
@@ -155,6 +156,8 @@ def chief(database, mail_server, settings):
 def give_every_button_something_to_do(company, chief):
     for open_request in (company.refund, company.question, company.recovery, company.outside):
         open_request()
+    for amount in (5, 6):  # alike enough for a batch
+        Outsider(company.bot).request(key=f"tip {amount}", tool="tip", arguments={"amount": amount})
     by, today = chief.actor, timezone.localdate()
     send_test(add_destination("Ledger", Channel.WEBHOOK, "http://127.0.0.1/ledger", by=by).pk, by=by)
     Delivery.objects.filter(event="test").update(state=State.FAILED, next_try_at=None, attempts=1)

@@ -55,9 +55,13 @@ def grouped(number: int | float | Decimal | str, name: str = "") -> str:
     An integer with the `name` of an id gets none, so that it can be compared and copied.
     """
     text, least = str(number), 1000 if isinstance(number, Decimal) else 10_000
-    if isinstance(number, int) and _ID.search(name[-NAME_END:]):
+    if isinstance(number, int) and names_an_id(name):
         return text
     return f"{Decimal(text):,f}" if _DECIMAL.fullmatch(text) and abs(Decimal(text)) >= least else text
+
+
+def names_an_id(name: str) -> bool:
+    return bool(_ID.search(name[-NAME_END:]))
 
 
 def plain(value: Any, name: str = "") -> str:

@@ -7,12 +7,13 @@ from functools import cached_property
 from urllib.parse import urlencode
 
 from django.db import models
-from django.db.models import Exists, F, OuterRef, Q
+from django.db.models import Count, Exists, F, OuterRef, Q
 from django.http import QueryDict
 from django.utils import timezone
 
 from approvals.accounts.models import User
 from approvals.calls.access import routed_to, visible_requests
+from approvals.calls.glance import NOT_RULED_OUT
 from approvals.calls.models import Decision, Kind, Request, RequestQuerySet, Status
 from approvals.calls.quorum import approvals_needed
 from approvals.calls.stages import Progress
@@ -72,6 +73,7 @@ def rows_of(requests: RequestQuerySet) -> list[Row]:
 
 
 PAGE_SIZE = 50
+MAX_GROUPS = 5
 MAX_SEARCH = 200
 SEARCHED = ("summary", "tool", "agent", "arguments", "task", "context")
 
@@ -107,6 +109,20 @@ class Listing:
     @property
     def has_more(self) -> bool:
         return len(self._rows_and_one_more) > PAGE_SIZE
+
+    @property
+    def approvals(self) -> RequestQuerySet:
+        """Those that this person can decide now, within their search."""
+        approvals = self._narrowed(awaiting(self.user)).filter(kind=Kind.APPROVAL)
+        return approvals.exclude(expires_at__lte=timezone.now())
+
+    @cached_property
+    def groups(self) -> list[tuple[str, int]]:
+        """The tools with several requests that could be decided together, and how many requests each has."""
+        if self.tab != Tab.MINE or len(self.rows) < 2:
+            return []
+        tools = self.approvals.values("tool").annotate(waiting=Count("pk"), alike=Count("pk", filter=NOT_RULED_OUT))
+        return list(tools.filter(alike__gt=1).order_by("-waiting", "tool").values_list("tool", "waiting")[:MAX_GROUPS])
 
     def after(self, request: Request) -> Request | None:
         """What this person should decide next, within their search. What they skipped comes round again last."""
