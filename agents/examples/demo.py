@@ -98,6 +98,10 @@ class Turn:
             raise NextCall(Reply(saying, [ProposedCall(name, json.dumps(arguments, default=str))]))
         return result
 
+    def remaining_results(self) -> list[str]:
+        """Those that `call` has not given out."""
+        return list(self._results)
+
     def transfer(self, agent: str, task: str, saying: str) -> str:
         return self.call("transfer_to_agent", saying, agent_name=agent, task=task)
 

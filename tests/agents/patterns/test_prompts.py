@@ -87,7 +87,7 @@ def test_a_planner_that_lacks_a_value_says_so_or_plans_to_ask(start):
     assert "- budget(amount, optional memo): Allocate money." in system(helped, "Planner")
 
 
-@pytest.mark.parametrize("example", ["project_manager", "email_agent", "chat_usd"])
+@pytest.mark.parametrize("example", ["project_manager", "email_agent", "refund_agent", "chat_usd"])
 def test_each_example_can_ask_a_person(example):
     assert any(ask_human in agent.tools.values() for agent in registry.registered[example].walk())
 
