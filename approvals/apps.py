@@ -18,5 +18,6 @@ class ApprovalsConfig(AppConfig):
         signals.stage_opened.connect(outbox.stage_opened)
         signals.request_escalated.connect(outbox.request_escalated)
         signals.request_closed.connect(outbox.request_closed)
+        signals.request_changed.connect(outbox.request_changed)
         signals.run_finished.connect(outbox.run_finished)
         signals.stand_in_named.connect(outbox.stand_in_named)

@@ -34,6 +34,7 @@ urlpatterns = [
     path("password/<secret>", sign_in.choose_password, name="choose_password"),
     # People
     path("account", people.account, name="account"),
+    path("account/slack", people.slack_code, name="slack_code"),
     path("people", people.people_list, name="people"),
     path("people/invite", people.invite, name="invite"),
     path("people/<int:pk>", people.person, name="person"),
@@ -42,6 +43,7 @@ urlpatterns = [
     path("people/<int:pk>/reactivate", people.reactivate, name="person_reactivate"),
     path("people/<int:pk>/link", people.password_link, name="person_link"),
     path("people/<int:pk>/unlink", people.unlink, name="person_unlink"),
+    path("people/<int:pk>/slack/unlink", people.unlink_slack, name="slack_unlink"),
     path("people/<int:pk>/tokens/new", people.new_token, name="token_new"),
     path("people/<int:pk>/stand-ins/new", people.new_stand_in, name="stand_in_new"),
     path("people/tokens/<int:pk>/revoke", people.revoke_token, name="token_revoke"),

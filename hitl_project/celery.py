@@ -7,6 +7,7 @@ from typing import Any
 
 from celery import Celery, bootsteps, signals
 from celery.concurrency.thread import TaskPool
+from django.conf import settings
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hitl_project.settings")
 
@@ -53,6 +54,25 @@ class NotificationStep(bootsteps.StartStopStep):
     terminate = stop
 
 
+class SlackStep(bootsteps.StartStopStep):
+    """Connects every worker to Slack, if that is set up. Slack gives each click to one of the connections."""
+
+    requires = (SweeperStep,)
+
+    def start(self, parent: Any) -> None:
+        if settings.SAYSO_SLACK:
+            from approvals.slack.listener import Listener
+
+            parent.slack = Listener()
+            parent.slack.start()
+
+    def stop(self, parent: Any) -> None:
+        if hasattr(parent, "slack"):
+            parent.slack.stop()
+
+    terminate = stop
+
+
 class CtrlCStep(bootsteps.StartStopStep):
     """Has Ctrl-C do what SIGTERM does. Celery's own handler cuts tools off at a second press, and exits with 1."""
 
@@ -61,7 +81,7 @@ class CtrlCStep(bootsteps.StartStopStep):
             signal.signal(signal.SIGINT, signal.getsignal(signal.SIGTERM))
 
 
-app.steps["worker"].update([CtrlCStep, SweeperStep, NotificationStep])
+app.steps["worker"].update([CtrlCStep, SweeperStep, NotificationStep, SlackStep])
 
 
 @signals.worker_init.connect

@@ -7,6 +7,7 @@ import re
 import secrets
 import tempfile
 from contextlib import suppress
+from importlib.util import find_spec
 from operator import methodcaller
 from pathlib import Path
 from typing import Any
@@ -221,6 +222,21 @@ def oidc() -> dict[str, str]:
     if not re.fullmatch(rf"({secure})(/[^\s?#]*)?", given["issuer"]) or "/.well-known/" in given["issuer"]:
         raise ImproperlyConfigured("SAYSO_OIDC_ISSUER must be like https://id.example.com, without /.well-known/.")
     return given | {"name": setting("SAYSO_OIDC_NAME", "single sign-on")}
+
+
+def slack() -> dict[str, str]:
+    """The Slack app's two tokens, or nothing if neither is set."""
+    prefixes = {"SAYSO_SLACK_BOT_TOKEN": "xoxb-", "SAYSO_SLACK_APP_TOKEN": "xapp-"}
+    if not (given := [name for name in prefixes if setting(name)]):
+        return {}
+    if not find_spec("slack_sdk"):
+        raise ImproperlyConfigured(f"{given[0]} needs the extra `slack`. Run `pip install '.[slack]'`, or unset it.")
+    for name, prefix in prefixes.items():
+        if name not in given:
+            raise ImproperlyConfigured(f"{given[0]} works only with a valid {name}. Set both, or neither.")
+        if not re.fullmatch(rf"{prefix}[!-~]+", setting(name)):
+            raise ImproperlyConfigured(f"{name} must start with {prefix} and hold no space. Copy it from Slack again.")
+    return {"bot_token": setting("SAYSO_SLACK_BOT_TOKEN"), "app_token": setting("SAYSO_SLACK_APP_TOKEN")}
 
 
 def redis_url() -> str:

@@ -22,6 +22,7 @@ SAYSO_LEASE_SECONDS = environment.lease_seconds()
 SAYSO_REDIS_URL = environment.redis_url()
 SAYSO_METRICS_TOKEN = environment.metrics_token()
 SAYSO_REQUESTS_PER_MINUTE = environment.requests_per_minute()
+SAYSO_SLACK = environment.slack()
 
 DEBUG = False
 SECRET_KEY = environment.key("SAYSO_SECRET_KEY", SAYSO_DATA_DIR / "secret.key")
@@ -116,7 +117,7 @@ TIME_ZONE = "UTC"
 
 DATABASES = {"default": environment.database(setting("SAYSO_DATABASE_URL"), SAYSO_DATA_DIR)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-# Only signing in uses the cache. In the database it is shared by all hosts, and outlives Redis.
+# Signing in and Slack use the cache. In the database it is shared by all hosts, and outlives Redis.
 CACHES = {
     "default": {
         "BACKEND": "django.core.cache.backends.db.DatabaseCache",

@@ -14,6 +14,7 @@ pytest_plugins = [
     "tests.support.runs",
     "tests.support.rules",
     "tests.support.mail",
+    "tests.support.slack",
     "tests.support.site",
     "tests.support.browser",
     "tests.support.installation",

@@ -149,6 +149,21 @@ class Identity(models.Model):
         return f"{self.subject} at {self.issuer}"
 
 
+class SlackIdentity(models.Model):
+    """Who an account is in Slack. Anyone can take another's name there, so only the two ids count."""
+
+    user = models.OneToOneField(User, models.PROTECT, primary_key=True, related_name="slack")
+    workspace = models.CharField(max_length=32)
+    member = models.CharField(max_length=32)
+    linked_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["workspace", "member"], name="one_account_for_each_member")]
+
+    def __str__(self) -> str:
+        return f"member {self.member} of workspace {self.workspace}"
+
+
 class TokenQuerySet(models.QuerySet["Token"]):
     def unspent(self) -> Self:
         return self.filter(Q(expires_at=None) | Q(expires_at__gt=timezone.now()), revoked_at=None)
@@ -185,6 +200,7 @@ class Link(models.Model):
         INVITATION = "invitation"
         RESET = "reset"
         FORGOTTEN = "forgotten"
+        SLACK = "slack"  # a code to type there, and no address
 
     purpose = models.CharField(max_length=16, choices=Purpose)
     hash = models.CharField(max_length=64, unique=True)

@@ -122,6 +122,8 @@ def audit(action: Action, by: Actor, about: Request | Call, /, **details: Any) -
     entry = chain.record(action, by, about.subject, run=run, call=call_id, tool=about.tool, **details)
     if roster and not Entry.objects.filter(subject=entry.roster).exists():
         chain.record(Action.ROSTER_RECORDED, SYSTEM, entry.roster, eligible=roster)
+    if isinstance(about, Request) and action not in (Action.REQUEST_OPENED, Action.DECISION_REFUSED):
+        signals.request_changed.send(about)
 
 
 def stage_of(progress: Progress | None) -> dict[str, int]:

@@ -10,6 +10,8 @@ stage_opened = Signal()
 """With `is_again`, if the request has gone back to it."""
 request_escalated = Signal()
 request_closed = Signal()
+request_changed = Signal()
+"""With every audit entry about a request that has been opened, but for a refusal. The change may be half made."""
 run_finished = Signal()
 
 rule_saved = Signal()

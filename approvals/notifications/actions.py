@@ -14,12 +14,17 @@ from approvals.audit.models import Action
 from approvals.core.errors import Conflict, Invalid, NotFound, check_text
 from approvals.core.transactions import writing
 from approvals.notifications import facts, outbox
-from approvals.notifications.channels import chat, mail, webhook
+from approvals.notifications.channels import chat, mail, slack, webhook
 from approvals.notifications.models import WEBHOOK_EVENTS, Channel, Delivery, Destination, Event, Preference, State
 from approvals.notifications.outbox import Receiver
 
 MAX_DESTINATIONS = 500
-CHECKS = {Channel.EMAIL: mail.check, Channel.CHAT: chat.check, Channel.WEBHOOK: webhook.check}
+CHECKS = {
+    Channel.EMAIL: mail.check,
+    Channel.CHAT: chat.check,
+    Channel.WEBHOOK: webhook.check,
+    Channel.SLACK: slack.check,
+}
 
 
 def add_destination(
@@ -31,18 +36,21 @@ def add_destination(
     team: Team | None = None,
     person: User | None = None,
     events: Sequence[str] = WEBHOOK_EVENTS,
+    sends_values: bool = False,
 ) -> Destination:
     require_admin(by, "add a destination")
     check_text("label", label, limit=100, required=True)
     check_text("address", address, limit=2000, required=True)
     if "://" in label:
         raise Invalid.field("label", "The name goes into the audit log, so keep the address out of it.")
+    if sends_values and channel != Channel.SLACK:
+        raise Invalid.field("sends_values", "Only a Slack channel can be sent the values of a call.")
     # Before the transaction: loading Apprise takes a second.
     destination = Destination(label=label, channel=channel, address=address, masked=CHECKS[channel](address))
     if channel == Channel.WEBHOOK:
         destination.secret, destination.events = webhook.new_secret(), [str(event) for event in events]
     else:
-        destination.team, destination.person = team, person
+        destination.team, destination.person, destination.sends_values = team, person, sends_values
     return _register(destination, by)
 
 
@@ -113,4 +121,5 @@ def _find(destination_id: int) -> Destination:
 
 def _audit(action: Action, by: Actor, destination: Destination) -> None:
     details = {"channel": destination.channel, "address": destination.masked, "hears": destination.hears}
-    chain.record(action, by, destination.subject, destination=destination.label, **details)
+    values = {"sends_values": destination.sends_values} if destination.channel == Channel.SLACK else {}
+    chain.record(action, by, destination.subject, destination=destination.label, **details, **values)

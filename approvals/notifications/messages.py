@@ -1,8 +1,9 @@
 """Composes the subject and body of an email or a chat message."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from django.conf import settings
 from django.template.defaultfilters import pluralize
@@ -60,11 +61,14 @@ def _paragraph(delivery: Delivery) -> str:
 
 
 def _headline(delivery: Delivery) -> str:
-    told = delivery.facts
+    return headline(delivery.event, delivery.facts)
+
+
+def headline(event: str, told: Mapping[str, Any]) -> str:
     names = {name: _plain(told.get(name, "")) for name in ("agent", "tool")}
     need = NEEDS.get(told.get("kind"), "").format(**names)
     ending = "was cancelled" if told.get("status") == "cancelled" else told.get("status")
-    return HEADLINES[delivery.event].format(need=need, ending=ending, **names)
+    return HEADLINES[event].format(need=need, ending=ending, **names)
 
 
 def _plain(name: str) -> str:

@@ -16,6 +16,7 @@ class Channel(models.TextChoices):
     EMAIL = "email"
     CHAT = "chat"
     WEBHOOK = "webhook"
+    SLACK = "slack"
 
 
 class Event(models.TextChoices):
@@ -26,6 +27,7 @@ class Event(models.TextChoices):
     ESCALATED = "request.escalated", "Request escalated"
     HANDED_OVER = "request.handed_over", "Request handed to a stand-in"
     EXPIRING = "request.expiring", "Reminder"
+    CHANGED = "request.changed", "Request changed"
     CLOSED = "request.closed", "Request closed"
     RUN_FINISHED = "run.finished", "Run finished"
     TEST = "test", "Test"
@@ -47,7 +49,7 @@ class DestinationQuerySet(models.QuerySet["Destination"]):
 
 
 class Destination(models.Model):
-    """An address that an admin registered. A chat or mailbox with no team and no person gets every request."""
+    """An address that an admin registered. Unless it is a webhook, one with no team or person gets every request."""
 
     label = models.CharField(max_length=100)
     channel = models.CharField(max_length=16, choices=Channel)
@@ -57,6 +59,7 @@ class Destination(models.Model):
     events = models.JSONField(default=list, help_text="Those that a webhook takes.")
     team = models.ForeignKey(Team, models.PROTECT, null=True, related_name="destinations")
     person = models.ForeignKey(User, models.PROTECT, null=True, related_name="destinations")
+    sends_values = models.BooleanField(default=False, db_default=False, help_text="Only Slack can take them.")
     removed_at = models.DateTimeField(null=True)
 
     objects = DestinationQuerySet.as_manager()
@@ -103,6 +106,22 @@ class Reminder(models.Model):
 
     def __str__(self) -> str:
         return f"reminder of request {self.pk}"
+
+
+class SlackPost(models.Model):
+    """Where a request's one message at a Slack destination is, so that it can be updated."""
+
+    request = models.ForeignKey(Request, models.CASCADE, related_name="+", db_index=False)
+    destination = models.ForeignKey(Destination, models.PROTECT, related_name="+")
+    channel = models.CharField(max_length=100)
+    ts = models.CharField(max_length=32, help_text="Slack's id of the message within its channel.")
+    digest = models.CharField(max_length=64, help_text="Of the message as it was last sent.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["request", "destination"], name="one_post_at_a_destination")]
+
+    def __str__(self) -> str:
+        return f"message {self.ts} in {self.channel}"
 
 
 class DeliveryQuerySet(models.QuerySet["Delivery"]):
@@ -162,7 +181,7 @@ class Delivery(models.Model):
     @property
     def travels_alone(self) -> bool:
         """Whether it is sent at once, by itself. Other deliveries wait briefly, to be combined in a digest."""
-        return self.channel == Channel.WEBHOOK or self.event == Event.TEST
+        return self.channel in (Channel.WEBHOOK, Channel.SLACK) or self.event == Event.TEST
 
     @property
     def is_under_way(self) -> bool:

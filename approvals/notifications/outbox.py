@@ -12,6 +12,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db import connection, transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from approvals.accounts.models import StandIn, User
@@ -21,7 +22,7 @@ from approvals.calls.quorum import Approver, Quorum
 from approvals.core.errors import Forbidden
 from approvals.core.transactions import writing
 from approvals.notifications import facts
-from approvals.notifications.models import Channel, Delivery, Destination, Event, Preference, Reminder
+from approvals.notifications.models import Channel, Delivery, Destination, Event, Preference, Reminder, SlackPost
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,8 @@ class Audience:
 
     def __init__(self) -> None:
         in_use = Destination.objects.in_use().select_related("team", "person")
-        usable = [each for each in in_use if settings.EMAIL_URL or each.channel != Channel.EMAIL]
+        needs: dict[str, object] = {Channel.EMAIL: settings.EMAIL_URL, Channel.SLACK: settings.SAYSO_SLACK}
+        usable = [each for each in in_use if needs.get(each.channel, True)]
         self._webhooks = [each for each in usable if each.channel == Channel.WEBHOOK]
         self._places = [each for each in usable if each.channel != Channel.WEBHOOK]
         self.has_people = bool(settings.EMAIL_URL or self._places)
@@ -82,8 +84,10 @@ def why_not(delivery: Delivery) -> str:
     destination, person, request = delivery.destination, delivery.person, delivery.request
     if destination and destination.removed_at:
         return "The destination was removed."
-    if delivery.travels_alone:  # a program keeps its own books, and needs every event
-        return ""
+    if delivery.channel == Channel.WEBHOOK or delivery.event == Event.TEST:
+        return ""  # a program keeps its own books, and needs every event
+    if delivery.channel == Channel.SLACK and SlackPost.objects.filter(request=request, destination=destination):
+        return ""  # a message that is there must not go on saying what is no longer so
     if person and not person.is_active:
         return "The account was deactivated."
     if person and not destination and not _wanting_mail([person], "requests" if request else "runs"):
@@ -167,6 +171,16 @@ def request_escalated(sender: Request, **_: Any) -> None:
 @_harmless()
 def request_closed(sender: Request, **_: Any) -> None:
     tell_of(sender, Event.CLOSED, Audience().webhooks(Event.CLOSED))
+
+
+def request_changed(sender: Request, **_: Any) -> None:
+    """Has its messages in Slack drawn again, and those that may be on their way there."""
+    if not settings.SAYSO_SLACK:
+        return
+    with _harmless():
+        posted, sent = (model.objects.filter(request=sender).values("destination") for model in (SlackPost, Delivery))
+        places = Destination.objects.in_use().filter(Q(pk__in=posted) | Q(pk__in=sent), channel=Channel.SLACK)
+        tell_of(sender, Event.CHANGED, [Receiver.at(place) for place in places.select_related("person")])
 
 
 @_harmless()

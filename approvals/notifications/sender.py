@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from approvals.core.transactions import release_connection, writing
 from approvals.notifications import outbox
-from approvals.notifications.channels import chat, mail, webhook
+from approvals.notifications.channels import chat, mail, slack, webhook
 from approvals.notifications.channels.errors import Undelivered
 from approvals.notifications.models import Channel, Delivery, DeliveryQuerySet, Event, State
 
@@ -21,7 +21,11 @@ CLAIM_LASTS = timedelta(minutes=3)
 QUIET = timedelta(minutes=1)
 """After a message to a person or a chat, what follows is gathered for this long."""
 LARGEST_DIGEST = 500
-ALONE = Q(channel=Channel.WEBHOOK) | Q(event=Event.TEST)
+ALONE = Q(channel__in=[Channel.WEBHOOK, Channel.SLACK]) | Q(event=Event.TEST)
+IN_ORDER = Q(channel=Channel.SLACK) & ~Q(event=Event.TEST)
+"""These go to a receiver one at a time, or two workers could post one request twice, or undo each other's update."""
+LONGEST_HOLD_UP = timedelta(minutes=5)
+"""The longest pause between the tries of a delivery that others wait behind."""
 
 
 def due_receivers() -> list[tuple[str, str]]:
@@ -39,11 +43,13 @@ def send_next(receiver: str) -> bool:
             release_connection()
             _send(wanted)
     except Undelivered as failure:
-        _record_failure(claimed, str(failure))
+        _record_failure(claimed, failure)
     except Exception as error:
         # Only its type: the text of an error that nobody foresaw may quote the address.
         logger.error("Sending to %s met an unexpected %s.", receiver, type(error).__name__)
-        _record_failure(claimed, f"Sending met an unexpected {type(error).__name__}.")
+        unforeseen = Undelivered(f"Sending met an unexpected {type(error).__name__}.")
+        unforeseen.is_final = claimed[0].channel == Channel.SLACK and claimed[0].attempts > 2  # others wait behind it
+        _record_failure(claimed, unforeseen)
     else:
         _update(claimed, **_ending(State.DELIVERED))
     return True
@@ -52,7 +58,10 @@ def send_next(receiver: str) -> bool:
 def _due() -> DeliveryQuerySet:
     now = timezone.now()
     just_told = Delivery.objects.filter(~ALONE, state=State.DELIVERED, finished_at__gt=now - QUIET).values("receiver")
-    return Delivery.objects.filter(ALONE | ~Q(receiver__in=just_told), state=State.WAITING, next_try_at__lte=now)
+    waiting = Delivery.objects.filter(state=State.WAITING)
+    held_up = waiting.filter(IN_ORDER, attempts__gt=0, next_try_at__gt=now).values("receiver")
+    due = waiting.filter(ALONE | ~Q(receiver__in=just_told), next_try_at__lte=now)
+    return due.exclude(IN_ORDER & Q(receiver__in=held_up))
 
 
 def _claim(receiver: str) -> list[Delivery]:
@@ -83,20 +92,32 @@ def _send(deliveries: Sequence[Delivery]) -> None:
         mail.send(first.person.email if first.person else "", deliveries)
     elif destination.channel == Channel.WEBHOOK:
         webhook.send(destination.address, destination.secret, first)
+    elif destination.channel == Channel.SLACK:
+        slack.send(destination, first)
     elif destination.channel == Channel.CHAT:
         chat.send(destination.address, deliveries)
     else:
         mail.send(destination.address, deliveries)
 
 
-def _record_failure(claimed: Sequence[Delivery], error: str) -> None:
+def _record_failure(claimed: Sequence[Delivery], failure: Undelivered) -> None:
     for attempts in {each.attempts for each in claimed}:
         alike = [each for each in claimed if each.attempts == attempts]
-        # Whoever sent a test is watching for the result.
-        if attempts > len(BACKOFF) or alike[0].event == Event.TEST:
-            _update(alike, **_ending(State.FAILED), note=error)
+        if pause := _pause_after(alike[0], failure):
+            _update(alike, next_try_at=timezone.now() + pause, note=str(failure))
         else:
-            _update(alike, next_try_at=timezone.now() + BACKOFF[attempts - 1], note=error)
+            _update(alike, **_ending(State.FAILED), note=str(failure))
+
+
+def _pause_after(delivery: Delivery, failure: Undelivered) -> timedelta | None:
+    """None to give it up."""
+    if failure.is_final or delivery.event == Event.TEST:  # whoever sent a test is watching for the result
+        return None
+    backoff = BACKOFF[delivery.attempts - 1] if delivery.attempts <= len(BACKOFF) else None
+    if delivery.channel != Channel.SLACK:
+        return backoff
+    # However long Slack is away: a lost update would leave a closed request looking open.
+    return failure.wait or min(backoff or LONGEST_HOLD_UP, LONGEST_HOLD_UP)
 
 
 def _ending(state: State) -> dict[str, object]:

@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 INTERVAL = 1.0
 SLOW = "slow"
-THREADS: dict[str, int] = {Channel.EMAIL: 4, Channel.CHAT: 8, Channel.WEBHOOK: 16, SLOW: 8}
+THREADS: dict[str, int] = {Channel.EMAIL: 4, Channel.CHAT: 8, Channel.WEBHOOK: 16, Channel.SLACK: 4, SLOW: 8}
 """For each lane. All mail goes to one server, which would refuse a connection for every reviewer at once."""
 SLOW_SECONDS = 5
 """A chat or webhook whose last message took this long waits in the slow lane, where it delays only its like."""

@@ -13,7 +13,11 @@ from approvals.audit.chain import audited
 from approvals.core.errors import NotFound
 
 LINK_LIFETIME = timedelta(hours=24)
-LIFETIMES = {Link.Purpose.INVITATION: timedelta(days=7), Link.Purpose.FORGOTTEN: timedelta(hours=1)}
+LIFETIMES = {
+    Link.Purpose.INVITATION: timedelta(days=7),
+    Link.Purpose.FORGOTTEN: timedelta(hours=1),
+    Link.Purpose.SLACK: timedelta(minutes=10),
+}
 FOR_PASSWORDS = (Link.Purpose.INVITATION, Link.Purpose.RESET, Link.Purpose.FORGOTTEN)
 
 

@@ -13,7 +13,7 @@ from approvals.audit.chain import audited
 from approvals.audit.models import Action, Entry
 from approvals.core.errors import Conflict, Forbidden
 from approvals.core.text import storable
-from approvals.people import stand_ins, tokens
+from approvals.people import slack, stand_ins, tokens
 from approvals.people.links import use_link
 from approvals.people.records import audit
 
@@ -90,7 +90,7 @@ def sign_in_by_identity(claims: Claims) -> User:
 
 @audited()
 def unlink_identity(user: User, *, by: Actor) -> None:
-    """Also ends the user's sessions, tokens and stand-ins, because the wrong person may have made the link."""
+    """Also ends the sessions, tokens, link to Slack and stand-ins, because the wrong person may have signed in."""
     require_admin(by, "unlink single sign-on")
     if not user.identities.all().delete()[0]:
         raise Conflict(f"{user} is not linked to single sign-on.")
@@ -98,6 +98,7 @@ def unlink_identity(user: User, *, by: Actor) -> None:
     audit(Action.IDENTITY_UNLINKED, by, user)
     for token in user.tokens.unspent():
         tokens.revoke(token, by)
+    slack.revoke(user, by)
     stand_ins.revoke_all(user, by)
 
 

@@ -10,7 +10,7 @@ from approvals.audit.chain import audited
 from approvals.audit.models import Action
 from approvals.calls.decisions import void_approvals
 from approvals.core.errors import Conflict, Invalid, NotFound
-from approvals.people import stand_ins, tokens
+from approvals.people import slack, stand_ins, tokens
 from approvals.people.links import PasswordLink, use_link
 from approvals.people.passwords import password_link, set_password
 from approvals.people.records import audit, require_active, save
@@ -130,6 +130,7 @@ def _deactivate(user: User, by: Actor, reason: str = "") -> None:
     user.links_made.all().delete()
     for token in user.tokens.unspent():
         tokens.revoke(token, by)
+    slack.revoke(user, by)
     stand_ins.revoke_all(user, by)
     void_approvals(user, by, f"{user} was deactivated.")
 

@@ -1,5 +1,6 @@
 """Pages and forms for notification preferences, destinations and the delivery log."""
 
+from functools import partial
 from typing import Any
 
 import django_filters
@@ -18,6 +19,7 @@ from approvals.accounts.models import Team, User
 from approvals.audit.filters import CursorFilter
 from approvals.core.errors import Forbidden, Invalid, NotFound
 from approvals.notifications import actions
+from approvals.notifications.channels import slack
 from approvals.notifications.models import WEBHOOK_EVENTS, Channel, Delivery, Destination, Event, Preference, State
 from approvals.notifications.outbox import Receiver
 from approvals.views.responses import SecretPage, actor_of, user_of
@@ -78,6 +80,21 @@ class MailboxForm(ChatForm):
     )
 
 
+class SlackForm(ChatForm):
+    heading = "Add a Slack channel"
+    address = forms.CharField(
+        label="Channel",
+        help_text="Its id, such as C0123ABCD, from the foot of its details in Slack. Invite the app to it first. "
+        "A member's id sends direct messages.",
+    )
+    sends_values = forms.BooleanField(
+        label="Send the values of each call",
+        required=False,
+        help_text="Slack then keeps them, and everyone in the channel can read them, whatever their role here. "
+        "Without them a message has a link, and no Approve or Deny.",
+    )
+
+
 class WebhookForm(DestinationForm):
     heading = "Add a webhook"
     address = forms.CharField(
@@ -95,13 +112,18 @@ FORMS: dict[str, type[DestinationForm]] = {
     Channel.CHAT: ChatForm,
     Channel.EMAIL: MailboxForm,
     Channel.WEBHOOK: WebhookForm,
+    Channel.SLACK: SlackForm,
 }
+
+
+def _in_use(kind: type[Channel | Event]) -> list[tuple[str, Any]]:
+    return [each for each in kind.choices if settings.SAYSO_SLACK or each[0] not in (Channel.SLACK, Event.CHANGED)]
 
 
 class DeliveryFilter(django_filters.FilterSet):  # type: ignore[misc]
     state = django_filters.ChoiceFilter(label="Status", choices=State.choices, empty_label="Any")
-    event = django_filters.ChoiceFilter(label="Event", choices=Event.choices, empty_label="Any")
-    channel = django_filters.ChoiceFilter(label="Channel", choices=Channel.choices, empty_label="Any")
+    event = django_filters.ChoiceFilter(label="Event", choices=partial(_in_use, Event), empty_label="Any")
+    channel = django_filters.ChoiceFilter(label="Channel", choices=partial(_in_use, Channel), empty_label="Any")
     destination = django_filters.ModelChoiceFilter(
         label="Destination", queryset=Destination.objects.all(), empty_label="Any"
     )
@@ -157,6 +179,8 @@ def add(request: HttpRequest, channel: str) -> HttpResponse:
     require_admin(actor_of(request), "add a destination")
     if channel not in FORMS:
         raise NotFound("There is no such kind of destination. Add a chat, a mailbox or a webhook.")
+    if channel == Channel.SLACK and not settings.SAYSO_SLACK:
+        raise NotFound(slack.NOT_SET_UP)
     form = FORMS[channel](request.POST if request.method == "POST" else None)
     if form.is_valid():
         try:
@@ -208,5 +232,5 @@ def retry(request: HttpRequest, delivery_id: int | None = None) -> HttpResponse:
 
 
 def _page(request: HttpRequest, name: str, status: int = 200, **context: Any) -> HttpResponse:
-    context |= {"tab": name, "mail_is_set_up": bool(settings.EMAIL_URL)}
+    context |= {"tab": name, "mail_is_set_up": bool(settings.EMAIL_URL), "slack_is_set_up": bool(settings.SAYSO_SLACK)}
     return render(request, f"notifications/{name}.html", context, status=status)

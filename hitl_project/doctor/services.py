@@ -1,4 +1,4 @@
-"""Checks of the agents, the database, Redis, the workers, mail, and each model that the agents use."""
+"""Checks of the agents, the database, Redis, the workers, mail, Slack, and each model that the agents use."""
 
 import sqlite3
 import ssl
@@ -21,7 +21,8 @@ from agents.patterns.conversation import Conversation
 from agents.tools.errors import DefinitionError, InvalidArguments
 from agents.tools.signature import Signature
 from approvals.core.commands import is_migrated
-from approvals.notifications.channels import mail
+from approvals.notifications.channels import mail, slack
+from approvals.notifications.channels.errors import Undelivered
 from hitl_project.doctor.findings import Finding, failed, note, ok
 from hitl_project.postgresql.base import TIME_OUTS
 
@@ -101,6 +102,18 @@ def mail_server() -> Finding:
             return ok("The server accepts the connection. No message was sent.")
     except OSError as error:
         return failed(str(mail.explain(error)))
+
+
+def slack_app() -> Finding:
+    try:
+        bot = slack.call("auth.test")
+    except Undelivered as error:
+        return failed(f"SAYSO_SLACK_BOT_TOKEN: {error}")
+    try:
+        slack.call("apps.connections.open", token=settings.SAYSO_SLACK["app_token"])
+    except Undelivered as error:
+        return failed(f"SAYSO_SLACK_APP_TOKEN: {error}")
+    return ok(f"Both tokens work, for {bot.get('user')} in {bot.get('team')}. No message was sent.")
 
 
 def workers() -> Finding:

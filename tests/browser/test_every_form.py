@@ -26,6 +26,8 @@ from approvals.calls import pauses
 from approvals.notifications.actions import add_destination, send_test
 from approvals.notifications.models import Channel, Delivery, State
 from approvals.people import passwords
+from approvals.people.slack import Member, issue_code
+from approvals.people.slack import link as link_slack
 from tests.support.backlog import backlog
 from tests.support.callers import Outsider
 from tests.support.forms import Page
@@ -48,6 +50,7 @@ def typed(name, offer, action):
     """What a person would put in an empty field. None leaves it empty."""
     today, new = str(timezone.localdate()), "another long password"
     addresses = {"chat": "json://127.0.0.1/chat", "webhook": "http://127.0.0.1/hook", "email": "team@example.com"}
+    addresses["slack"] = "C100"
     if route(action) in ("rule_new", "rule_change"):
         return {"name": "Swept", "tool": "refund", "expires_in": "3"}.get(name)
     return {
@@ -147,8 +150,8 @@ def sweep(client, *starts):
 
 
 @pytest.fixture
-def chief(database, mail_server, settings):
-    """Has every role, on a site that sends mail, so that no form is withheld."""
+def chief(database, mail_server, slack, settings):
+    """Has every role, on a site that has mail and Slack, so that no form is withheld."""
     settings.SAYSO_REQUESTS_PER_MINUTE = 100_000
     return Person("chief", "admin", "operator", "reviewer", teams=["finance"])
 
@@ -161,6 +164,7 @@ def give_every_button_something_to_do(company, chief):
     by, today = chief.actor, timezone.localdate()
     send_test(add_destination("Ledger", Channel.WEBHOOK, "http://127.0.0.1/ledger", by=by).pk, by=by)
     Delivery.objects.filter(event="test").update(state=State.FAILED, next_try_at=None, attempts=1)
+    link_slack(Member("T1", "U100"), issue_code(by=company.finance2.actor))
     people.add_team("empty", by=by)
     people.deactivate(company.auditor.user, by=by)
     people.issue_token(company.bot.user, by=by, name="billing")

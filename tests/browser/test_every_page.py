@@ -42,8 +42,8 @@ def is_page(response):
 
 
 @pytest.fixture
-def chief(database, mail_server):
-    """Has every role, on a site that sends mail, so that no page is withheld."""
+def chief(database, mail_server, slack):
+    """Has every role, on a site that has mail and Slack, so that no page is withheld."""
     return Person("chief", "admin", "operator", "reviewer", teams=["finance"])
 
 

@@ -2,8 +2,10 @@ import pytest
 from playwright.sync_api import expect
 
 from agents.llm.scripted import call
-from tests.support.browser import PHONE, assert_usable
+from approvals.slack.interactions import handle
+from tests.support.browser import PHONE, assert_usable, faults_in_every_look
 from tests.support.ledger import solo
+from tests.support.people import Person
 from tests.support.receivers import Receiver, deliver
 
 
@@ -58,3 +60,25 @@ def test_an_admin_sets_up_a_webhook_and_sees_it_through(visit, mail_server, rece
     assert_usable(page)
     page.get_by_role("button", name="Remove it").click()
     expect(page.get_by_text("No destinations yet")).to_be_visible()
+
+
+def test_an_admin_adds_a_slack_channel_and_links_their_account(visit, slack, database):
+    page = visit(Person("ana", "admin", "reviewer"), "/notifications/destinations", **PHONE)
+    page.get_by_role("link", name="Add a Slack channel").click()
+    page.get_by_label("Name").fill("Refunds")
+    page.get_by_label("Channel", exact=True).fill("C100")
+    expect(page.get_by_label("Send the values")).not_to_be_checked()
+    page.get_by_label("Send the values").check()
+    assert faults_in_every_look(page) == []
+    page.get_by_role("button", name="Add").click()
+    expect(page.get_by_text("With the values of each call")).to_be_visible()
+
+    page.goto("/account")
+    page.get_by_role("button", name="Link Slack").click()
+    handle(*slack.command("U100", page.get_by_text("/sayso link").inner_text().removeprefix("/sayso ")))
+    assert faults_in_every_look(page) == []
+    page.get_by_role("link", name="I have sent it").click()
+    expect(page.get_by_role("main")).to_contain_text("member U100 of workspace T1")
+    assert faults_in_every_look(page) == []
+    page.get_by_role("button", name="Unlink Slack").click()
+    expect(page.get_by_role("button", name="Link Slack", exact=True)).to_be_visible()

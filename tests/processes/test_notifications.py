@@ -12,8 +12,8 @@ PASSWORD = "a long enough password"
 TASK = "Email bob@example.com about the budget review: It has moved to Tuesday."
 
 
-def submit(browser, url, **fields):
-    token = re.search(r'name="csrfmiddlewaretoken" value="(\w+)"', browser.open(url).read().decode())[1]
+def submit(browser, url, shown_at=None, **fields):
+    token = re.search(r'name="csrfmiddlewaretoken" value="(\w+)"', browser.open(shown_at or url).read().decode())[1]
     return browser.open(url, urlencode(fields | {"csrfmiddlewaretoken": token}, doseq=True).encode()).read().decode()
 
 
@@ -46,3 +46,28 @@ def test_a_served_installation_mails_chats_and_calls_past_a_silent_receiver(inst
         assert [call.verified(secret)["type"] for call in ledger.calls] == events
         assert silent.calls
     assert TOKEN not in installation.server.log.read_text()
+
+
+def test_a_served_installation_is_decided_from_slack_and_stops_cleanly(installation, slack):
+    slack.install(installation)
+    installation.serve()
+    account = ["ana", "--role=admin", "--role=operator", "--role=reviewer", "--password-stdin", "--token"]
+    token = installation.command("adduser", *account, stdin=PASSWORD).stdout.split()[-1]
+    browser = build_opener(ProxyHandler({}), HTTPCookieProcessor())
+    submit(browser, browser.open(f"{installation.url}/account").url, login="ana", password=PASSWORD)
+    add = f"{installation.url}/notifications/destinations/new/slack"
+    submit(browser, add, label="Refunds", address="C100", audience="all", sends_values="on")
+    page = submit(browser, f"{installation.url}/account/slack", shown_at=f"{installation.url}/account")
+    slack.push(*slack.command("U100", re.search(r"/sayso (link [\w-]+)", page)[1]))
+    assert "linked to the Sayso account ana" in eventually(lambda: slack.messages).pop().words
+
+    bot = installation.token("bot", "service")
+    _, request = installation.api(bot, "/requests", {"key": "1", "tool": "refund", "arguments": {"amount": 5}})
+    slack.push(*slack.click("U100", eventually(lambda: slack.messages)[0], "Approve"))
+    eventually(lambda: "Approved by ana" in slack.messages[0].words)
+    assert installation.api(token, f"/requests/{request['id']}")[1]["decisions"][0]["via"] == "slack"
+
+    installation.server.terminate()
+    assert installation.server.wait(30) == 0
+    assert not re.search("xoxb|xapp|Traceback|error", installation.server.log.read_text())
+    assert "Both tokens work, for sayso in Acme" in installation.command("doctor", check=False).stdout

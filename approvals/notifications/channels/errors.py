@@ -1,10 +1,16 @@
 """The error that a channel raises when sending fails."""
 
 import ssl
+from datetime import timedelta
 
 
 class Undelivered(Exception):
     """Its message goes in the delivery log, so it never repeats a library's error, which may quote the address."""
+
+    wait: timedelta | None = None
+    """How long the receiver asked to be left alone."""
+    is_final = False
+    """The receiver refuses this very message, so trying again is of no use."""
 
     @classmethod
     def unreachable(cls, error: object) -> "Undelivered":

@@ -17,18 +17,18 @@ from django.views.decorators.http import require_POST, require_safe
 
 from approvals import people
 from approvals.accounts.access import require_admin, require_reader, require_self_or_admin, require_token_maker
-from approvals.accounts.models import Role, StandIn, Team, Token, User
+from approvals.accounts.models import Link, Role, StandIn, Team, Token, User
 from approvals.audit import chain
 from approvals.audit.models import Action, Entry
 from approvals.audit.sentences import sentence
 from approvals.core.search import mentioning
 from approvals.core.text import storable
-from approvals.people import passwords
+from approvals.people import passwords, slack
 from approvals.policy.cautions import cautions
 from approvals.policy.labels import counted
 from approvals.policy.models import Effect, Rule
 from approvals.views.people import forms
-from approvals.views.responses import SecretPage, actor_of, form_page, page_of, reporting
+from approvals.views.responses import SecretPage, actor_of, form_page, page_of, reporting, user_of
 
 PAGE = 100
 HISTORY = 15
@@ -78,9 +78,10 @@ def person(request: HttpRequest, pk: int) -> HttpResponse:
     found = get_object_or_404(User, pk=pk)
     entries = Entry.objects.filter(subject=found.subject).order_by("-seq")
     changes = entries.exclude(action__in=[Action.USER_SIGNED_IN, Action.USER_SIGNED_OUT])[:HISTORY]
+    links = found.links.exclude(purpose=Link.Purpose.SLACK)
     context = {
         "history": [(entry, sentence(entry)) for entry in changes],
-        "link": found.links.filter(expires_at__gt=timezone.now()).order_by("expires_at").last(),
+        "link": links.filter(expires_at__gt=timezone.now()).order_by("expires_at").last(),
     }
     return render(request, "people/person.html", _account_context(found) | context)
 
@@ -97,6 +98,7 @@ def _account_context(user: User) -> dict[str, Any]:
         "tokens": [*live, *user.tokens.exclude(pk__in=live).order_by("-pk")[:5]],
         "stand_ins": StandIn.objects.unspent().involving(user),
         "sso": settings.SAYSO_OIDC.get("name"),
+        "slack_is_set_up": bool(settings.SAYSO_SLACK),
     }
 
 
@@ -151,6 +153,20 @@ def unlink(request: HttpRequest, pk: int) -> HttpResponse:
     with reporting(request, f"{person} is signed out. Their next single sign-on is matched by email again."):
         people.unlink_identity(person, by=actor_of(request))
     return redirect(person)
+
+
+@require_POST
+def slack_code(request: HttpRequest) -> HttpResponse:
+    code, subject = slack.issue_code(by=actor_of(request)), user_of(request).subject
+    return SecretPage(request, "people/slack_code.html", subject=subject, back=reverse("account"), code=code)
+
+
+@require_POST
+def unlink_slack(request: HttpRequest, pk: int) -> HttpResponse:
+    person = get_object_or_404(User, pk=pk)
+    with reporting(request, f"{person} is no longer linked to Slack."):
+        slack.unlink(person, by=actor_of(request))
+    return redirect(page_of(request, person))
 
 
 def add_service(request: HttpRequest) -> HttpResponse:

@@ -83,6 +83,8 @@ class Command(SaysoCommand):
         self.run("Redis", broker, reach.format("SAYSO_REDIS_URL"))
         self.run("Workers", services.workers if database == Status.OK else _needs_database, advice)
         self.run("Mail", _not_checked if "EMAIL_URL" in wrong else services.mail_server, reach.format("EMAIL_URL"))
+        if settings.SAYSO_SLACK:
+            self.run("Slack", services.slack_app, "Check that this host can reach Slack.")
 
     def examine_models(self) -> None:
         from hitl_project.doctor.services import exchange, models_in_use

@@ -128,6 +128,8 @@ class EmbeddedWorker:
 
     def _wind_down(self) -> None:
         lease.begin_to_stop()
+        if slack := getattr(self._controller, "slack", None):
+            slack.stop()
         if notifications := getattr(self._controller, "notifications", None):
             notifications.stop()
         while lease.held():

@@ -1,0 +1,1 @@
+"""What comes in from Slack: clicks and commands. What goes out is a channel of `notifications`."""
