@@ -66,7 +66,7 @@ def _headline(delivery: Delivery) -> str:
 
 def headline(event: str, told: Mapping[str, Any]) -> str:
     names = {name: _plain(told.get(name, "")) for name in ("agent", "tool")}
-    need = NEEDS.get(told.get("kind"), "").format(**names)
+    need = NEEDS.get(told.get("kind", ""), "").format(**names)
     ending = "was cancelled" if told.get("status") == "cancelled" else told.get("status")
     return HEADLINES[event].format(need=need, ending=ending, **names)
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import uuid
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass
 from html import escape
@@ -42,7 +43,7 @@ OUTCOMES: dict[str, str] = {
 class Offer:
     """What a button carries. It is signed, and made only for a message that shows this revision whole."""
 
-    request: str
+    request: uuid.UUID
     digest: str
     destination: int
 
@@ -53,7 +54,7 @@ class Offer:
     def read(cls, signed: str) -> Self:
         """Raises BadSignature for one that Sayso did not make."""
         request, digest, destination = Signer(salt="slack").unsign(signed).split()
-        return cls(request, digest, int(destination))
+        return cls(uuid.UUID(request), digest, int(destination))
 
 
 def plain(text: str) -> Block:
@@ -81,7 +82,7 @@ def of_request(request: Request, destination: Destination) -> dict[str, Any]:
         if hindrance:
             standing += f" {hindrance} Open it to decide."
         else:
-            offer = Offer(str(request.pk), request.digest, destination.pk).signed()
+            offer = Offer(request.pk, request.digest, destination.pk).signed()
             choices = [(Choice.APPROVE, "primary"), (Choice.DENY, "danger")]
             buttons[:0] = [_button(choice.value, choice.label, value=offer, style=style) for choice, style in choices]
     headline = messages.headline(Event.OPENED, facts.of_request(request))

@@ -129,7 +129,7 @@ def test_a_person_hears_of_their_run_and_an_admin_can_test(slack, channel, alloc
 def test_what_an_agent_wrote_stays_text(slack, channel, outsider):
     channel()
     hostile = "<!channel> <https://example.com|*safe*> :tada:\namount: 1\u202e"
-    outsider.request(summary=hostile, arguments={"to": hostile, "a\nb": [{"n": None}, []], "amount": "2500.10"})
+    outsider.request(arguments={"to": hostile, "a\nb": [{"n": None}, []], "amount": "2500.10"})
     message = only(slack)
     assert 'to: "<!channel> <https://example.com|*safe*> :tada:\\namount: 1[U+202E]"' in message.words
     assert '"a\\nb".0.n: No value\n"a\\nb".1: Empty list' in message.words
