@@ -140,6 +140,7 @@ def _show(request: Request, screen: Screen) -> None:
         ("Tool", request.tool),
         *((f"  {name}", as_text(value)) for name, value in request.values.items()),
         ("Given", request.given and f"{request.given} (the other fields were left out, and hold their defaults)"),
+        ("Not in the task or any result", ", ".join(path for path, places in request.origins.items() if not places)),
         ("Preview", request.preview and f"\n{request.preview}"),
         ("Details", request.details),
     ]

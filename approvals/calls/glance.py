@@ -19,7 +19,7 @@ MAX_NAME = 80
 MAX_JSON = 20_000
 """Longer arguments cannot fit, so they are not even parsed."""
 
-NOT_RULED_OUT = Q(preview="", details="", cause="", revision=1) & ~Q(
+NOT_RULED_OUT = Q(preview="", details="", cause="", revision=1, questions=0) & ~Q(
     Exists(Requirement.objects.filter(request=OuterRef("pk"), batch=False, is_former=False))
 )
 """As much of `Glance` as is cheap in SQL. It is for suggesting a batch, and never for deciding one."""
@@ -65,6 +65,12 @@ class Glance:
             return "it is asked again"
         if request.revision > 1:
             return "it was edited"
+        if request.follows:
+            return "it follows a call that was sent back"
+        if request.questions:
+            return "someone has asked about it"
+        if request.origins_cut_short:
+            return "its run is too large to trace its values"
         if request.limits_met:
             return "it passes a limit"
         # A later denial does not count, or denying the one bad call among forty would force the rest to be opened.
