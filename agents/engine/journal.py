@@ -123,8 +123,8 @@ class Journal:
     def lock(self) -> Run:
         self.run = self.lease.lock()
         if self.run.last_seq > len(self.stored):
-            self._learn(store.read(self.run.pk, after=len(self.stored)))
-            self.has_news = True
+            self._learn(newer := store.read(self.run.pk, after=len(self.stored)))
+            self.has_news |= any(event.type not in THREAD for event in newer)
         return self.run
 
     def _committed(self, written: list[Event]) -> None:

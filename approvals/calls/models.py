@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from django.db import models
-from django.db.models import OuterRef, Q
+from django.db.models import Exists, OuterRef, Q
 from django.urls import reverse
 from django.utils import timezone
 
@@ -473,7 +473,9 @@ class Decision(models.Model):
 class ExchangeQuerySet(models.QuerySet["Exchange"]):
     def unanswered(self) -> Self:
         """Those whose answer is still wanted."""
-        return self.filter(answered_at=None, request__status=Status.PENDING)
+        # With a join, an update's conditions would all go into a subquery, which PostgreSQL does not check again
+        # after it has waited for a rival's update of the row.
+        return self.filter(Exists(Request.objects.pending().filter(pk=OuterRef("request"))), answered_at=None)
 
 
 class Exchange(models.Model):

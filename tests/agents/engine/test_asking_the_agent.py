@@ -3,8 +3,10 @@
 import json
 import threading
 from datetime import timedelta
+from functools import partial
 
 import pytest
+from django.db import connection
 from django.db.models.functions import Now
 
 from agents import ModelError, ProgramAgent, Reply, actions, tool
@@ -12,11 +14,14 @@ from agents.engine import answers, lease
 from agents.llm.interface import ModelUnavailable
 from agents.llm.scripted import call
 from approvals.audit.models import Action, Entry
+from approvals.calls import threads
 from approvals.calls.models import Decision, Exchange, Pause
 from approvals.core.errors import Conflict, Forbidden, Invalid, NotFound, RequestClosed, StaleDigest
+from approvals.core.transactions import writing
 from approvals.evidence import export_evidence
 from tests.support.ledger import AFTER_THE_PAUSE, UP_TO_THE_PAUSE, nested, solo
 from tests.support.pages import words
+from tests.support.races import at_once, overtaken
 from tests.support.runs import Crash, Driven
 from tests.support.waiting import eventually
 
@@ -162,6 +167,41 @@ def test_a_question_during_a_siblings_call_disturbs_neither(start, reviewer, eff
     assert (run.advance().status, run.request.thread[0].answer) == ("waiting", "Because.")
     reviewer.approve(run.request)
     assert run.advance().outcomes == ["executed", "executed"]
+
+
+def test_a_question_does_not_have_a_siblings_checks_made_again(start, reviewer):
+    checks = []
+
+    @tool(guard=lambda: checks.append(1))
+    def close() -> None:
+        pass
+
+    run = start(solo(close), [call("close"), BUDGET])
+    first, second = run.requests
+    reviewer.approve(first)
+    checks.clear()
+    with overtaken("claim", by=lambda: reviewer.ask(second, "Why?")):
+        assert (run.advance().outcomes, checks) == (["executed", "pending"], [1])
+
+
+@pytest.mark.postgresql
+def test_of_two_workers_that_reach_for_a_question_one_gets_it(start, reviewer):
+    reviewer.ask(start(solo(), BUDGET).request, "Why?")
+    take, is_held = partial(threads.hold, Exchange.objects.get(), 60, is_new=True), threading.Event()
+
+    def is_awaited():
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT 1 FROM pg_locks WHERE pg_backend_pid() = ANY(pg_blocking_pids(pid))")
+            return cursor.fetchone()
+
+    def first():
+        with writing():
+            has_it = take()
+            is_held.set()
+            eventually(is_awaited)
+        return has_it
+
+    assert at_once(first, lambda: is_held.wait(20) and take()) == [True, False]
 
 
 def test_only_those_who_may_decide_may_ask(start, rule, finance1, legal1, reviewer, operator):
