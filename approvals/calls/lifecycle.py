@@ -66,6 +66,7 @@ def submit(submission: Submission, *, kind: Kind = Kind.APPROVAL, cause: str = "
     requirements = _requirements(verdict, earlier, submission.follows)
     limits = verdict.overflows if kind == Kind.APPROVAL else ()
     follows = earlier.follows if earlier else submission.follows
+    cause = _with_inherited_doubt(cause, follows)
     call.move_to(State.WAITING)
     return Transition(call, opened=open_request(kind, call, origin, validated, requirements, cause, limits, follows))
 
@@ -406,7 +407,7 @@ def _ask_again(call: Call, old: Request, reason: str, submission: Submission) ->
     close_request(old, Status.SUPERSEDED, reason)
     _presented(call, submission.origin, submission.validated).move_to(State.WAITING)
     requirements = _requirements(submission.verdict, old)
-    cause = f"{reason} {DOUBT}" if call.in_doubt else reason
+    cause = _with_inherited_doubt(f"{reason} {DOUBT}" if call.in_doubt else reason, old.follows)
     validated = submission.validated
     if not validated.changes(old):  # its source looks for origins only when the arguments are new
         validated = validated.with_origins_of(old)
@@ -415,6 +416,16 @@ def _ask_again(call: Call, old: Request, reason: str, submission: Submission) ->
     old.save(update_fields=["superseded_by"])
     audit(Action.REQUEST_SUPERSEDED, SYSTEM, old, reason=reason, superseded_by=str(old.superseded_by.pk))
     return Transition(call, closed=old, opened=old.superseded_by)
+
+
+def _with_inherited_doubt(cause: str, follows: Sequence[str]) -> str:
+    """Sending a retry back bans nothing, so the very same call may follow. Its approvers must know what they risk."""
+    while follows:
+        sent_back = Request.objects.filter(pk__in=follows).values_list("call__in_doubt", "follows")
+        if any(in_doubt for in_doubt, _ in sent_back):
+            return f"{cause} An attempt at the call that was sent back may have taken effect.".lstrip()
+        follows = [each for _, earlier in sent_back for each in earlier]
+    return cause
 
 
 def _requirements(verdict: Verdict, earlier: Request | None, follows: Sequence[str] = ()) -> Sequence[Requirement]:

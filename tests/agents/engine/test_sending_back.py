@@ -2,7 +2,7 @@
 
 import pytest
 
-from agents import Agent, ModelError, ProgramAgent, Supervisor, actions
+from agents import Agent, ModelError, OutcomeUnknown, ProgramAgent, Supervisor, actions, tool
 from agents.llm.scripted import call
 from approvals.accounts.actor import SHELL
 from approvals.core.errors import Conflict, Invalid, RequestClosed
@@ -119,6 +119,19 @@ def test_it_holds_when_the_new_call_is_asked_again(start, large_needs_finance, f
     finance1.approve(run.advance().request)
     finance1.becomes(is_reviewer=False)
     assert (asked(run.advance().request), run.request.follows) == ([(1, "finance", 1)], [str(sent_back.pk)])
+
+
+def test_the_next_call_is_warned_of_an_attempt_that_may_have_taken_effect(start, reviewer, operator):
+    @tool
+    def wire(amount: int) -> None:
+        raise OutcomeUnknown("the bank did not answer")
+
+    run = start(solo(wire), *[call("wire", amount=300)] * 3)
+    reviewer.approve(run.request)
+    operator.decide(run.advance().request, "retry")
+    for _ in range(2):
+        reviewer.send_back(run.advance().request, "Check the amount")
+        assert "may have taken effect" in run.advance().request.cause
 
 
 def test_a_written_plan_is_written_again_while_a_replan_is_left(start, reviewer, effects):
