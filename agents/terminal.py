@@ -19,6 +19,7 @@ from approvals.accounts.actor import Actor
 from approvals.api.base import absolute_url
 from approvals.calls import access, decisions
 from approvals.calls.models import Choice, Kind, Request
+from approvals.calls.origins import doubt_about
 from approvals.calls.quorum import Quorum
 from approvals.calls.stages import Progress
 from approvals.core.display.hidden import has_hidden, reveal
@@ -131,6 +132,7 @@ def _show(request: Request, screen: Screen) -> None:
     screen.line(f"{request.kind.upper()}: {request.summary}", tone="WARNING")
     if progress := Progress.of(request):
         screen.line(str(progress), depth=1)
+    doubts = sorted((path, doubt_about(places)) for path, places in request.origins.items())
     facts = [
         ("Why", request.cause),
         ("Agent", " > ".join(request.path)),
@@ -140,7 +142,7 @@ def _show(request: Request, screen: Screen) -> None:
         ("Tool", request.tool),
         *((f"  {name}", as_text(value)) for name, value in request.values.items()),
         ("Given", request.given and f"{request.given} (the other fields were left out, and hold their defaults)"),
-        ("Not in the task or any result", ", ".join(path for path, places in request.origins.items() if not places)),
+        ("Origins", "; ".join(f"{path} is {doubt}" for path, doubt in doubts if doubt)),
         ("Preview", request.preview and f"\n{request.preview}"),
         ("Details", request.details),
     ]

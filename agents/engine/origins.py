@@ -11,8 +11,9 @@ from agents.engine.events import Event, EventType
 from agents.models import Run
 from approvals.calls.sources import ValidatedCall
 from approvals.core.budget import Budget, Spent
+from approvals.core.leaves import dotted, leaves
 from approvals.core.text import clipped, storable
-from approvals.core.value_search import Text, Value, leaves, value_of
+from approvals.core.value_search import Text, Value, value_of
 
 STEPS = 400_000_000
 STEPS_A_PART = 3000
@@ -58,7 +59,7 @@ def _values_to_trace(call: ValidatedCall) -> tuple[dict[str, Value], bool]:
     values: dict[str, Value] = {}
     seen, is_whole = set(), True
     for keys, leaf in leaves(chosen):
-        path, value = ".".join(keys), value_of(leaf)
+        path, value = dotted(keys), value_of(leaf)
         least = MIN_LETTERS if isinstance(value, str) else MIN_DIGITS
         is_worth_it = not isinstance(leaf, bool | None) and len(str(leaf).strip()) >= least and value not in offered
         if path in seen:  # a key with a dot in it must not borrow another value's origin

@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -23,15 +23,16 @@ from approvals.calls.access import get_request
 from approvals.core.budget import Budget, Spent
 from approvals.core.display.markup import visible
 from approvals.core.errors import NotFound
+from approvals.core.leaves import Path, dotted, leaves
 from approvals.core.text import clipped
-from approvals.core.value_search import Span, Text, Value, leaves, value_of
+from approvals.core.value_search import Span, Text, Value, value_of
 from approvals.views.responses import user_of
 
 MAX_FIELDS, MAX_MARKS = 30, 20
 AROUND = 600
 """Characters of a long text that are shown on each side of its first mark."""
 
-Field = tuple[tuple[str, ...], str]
+Field = tuple[Path, str]
 
 
 class ArgumentForm(forms.Form):
@@ -44,7 +45,7 @@ class ArgumentForm(forms.Form):
         if not self.is_valid():
             return None
         request = get_request(user, self.cleaned_data["request"])
-        named = (leaf for keys, leaf in leaves(request.values) if ".".join(keys) == self.cleaned_data["value"])
+        named = (leaf for keys, leaf in leaves(request.values) if dotted(keys) == self.cleaned_data["value"])
         return next(map(value_of, named), None)
 
 
@@ -59,32 +60,38 @@ def result(request: HttpRequest, run_id: uuid.UUID, step: str) -> HttpResponse:
         raise NotFound("That step gave no result.")
     fields = [(keys, _text_of(leaf)) for keys, leaf in leaves(end.data["result"])]
     marks = _marks(fields, ArgumentForm(request.GET).read(user_of(request)))
-    shown = fields
-    if len(fields) > MAX_FIELDS:  # so only the records that hold the value
-        records = {keys[:-1] for keys in marks}
-        near = [field for field in fields if field[0][:-1] in records]
-        shown = (near if 0 < len(near) <= MAX_FIELDS else [each for each in near if each[0] in marks] or fields)[
-            :MAX_FIELDS
-        ]
-    rows = [(clipped(".".join(keys), 80), _marked(text, marks.get(keys, []))) for keys, text in shown]
+    shown = _to_show(fields, marks)
+    rows = [(clipped(dotted(keys), 80), _marked(text, marks.get(keys, []))) for keys, text in shown]
     context = {"run": run, "step": step, "rows": rows, "left_out": len(fields) - len(shown)}
     return render(request, "runs/result.html", context)
+
+
+def _to_show(fields: list[Field], marked: Collection[Path]) -> list[Field]:
+    """Of a large result, the records that hold the value, or if those are too much as well, only its fields."""
+    records = {keys[:-1] for keys in marked}
+    near = [field for field in fields if field[0][:-1] in records]
+    for choice in (fields, near):
+        if 0 < len(choice) <= MAX_FIELDS:
+            return choice
+    return ([field for field in near if field[0] in marked] or fields)[:MAX_FIELDS]
 
 
 def _text_of(leaf: Any) -> str:
     return leaf if isinstance(leaf, str) else json.dumps(leaf)
 
 
-def _marks(fields: Sequence[Field], value: Value | None) -> dict[tuple[str, ...], list[Span]]:
+def _marks(fields: Sequence[Field], value: Value | None) -> dict[Path, list[Span]]:
     """Where the value is in each field that holds it. A field that is under a key equal to it has no span."""
+    if value is None or value == "":
+        return {}
     marks, budget = {}, Budget(origins.STEPS)
     with suppress(Spent):
-        for keys, text in fields if value not in (None, "") else ():
-            assert value is not None
+        for keys, text in fields:
             budget.spend(origins.STEPS_A_PART)
+            names = (value_of(key) for key in keys if isinstance(key, str))
             if value_of(text) == value:
                 marks[keys] = [(0, len(text))]
-            elif (spans := list(islice(Text(text, budget).spans(value), MAX_MARKS))) or value in map(value_of, keys):
+            elif (spans := list(islice(Text(text, budget).spans(value), MAX_MARKS))) or value in names:
                 marks[keys] = spans
     return marks
 

@@ -1,14 +1,13 @@
 """Which requests can be approved at a glance: from a row of a table, or a chat message, without opening their page."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
 
 from django.db.models import Exists, OuterRef, Q
 
-from approvals.calls.models import Kind, Request, Requirement, Status
-from approvals.core.display.bulk import NotGiven
+from approvals.calls.models import Choice, Kind, Request, Requirement, Status
 from approvals.core.display.hidden import has_hidden
+from approvals.core.leaves import dotted, leaves
 from approvals.policy.models import Effect, Rule
 from approvals.policy.verdicts import matches
 
@@ -23,8 +22,6 @@ NOT_RULED_OUT = Q(preview="", details="", cause="", revision=1, questions=0) & ~
     Exists(Requirement.objects.filter(request=OuterRef("pk"), batch=False, is_former=False))
 )
 """As much of `Glance` as is cheap in SQL. It is for suggesting a batch, and never for deciding one."""
-
-Path = tuple[str | int, ...]
 
 
 def why_it_must_be_opened(request: Request) -> str:
@@ -55,10 +52,10 @@ class Glance:
 
     @cached_property
     def denied(self) -> list[Request]:
-        """The requests of the same tools that were denied in the same runs."""
+        """The requests of the same tools that were denied in the same runs, and not just sent back."""
         runs, tools = {each.run_id for each in self.requests if each.run_id}, {each.tool for each in self.requests}
         denied = Request.objects.filter(run_id__in=runs, tool__in=tools, kind=Kind.APPROVAL, status=Status.DENIED)
-        return list(denied.only("run_id", "tool", "closed_at"))
+        return list(denied.exclude(decisions__action=Choice.REVISE).only("run_id", "tool", "closed_at"))
 
     def _warning(self, request: Request) -> str:
         if request.cause or request.call.in_doubt:
@@ -89,7 +86,7 @@ def why_it_does_not_fit(request: Request) -> str:
     """Empty if each of its values can be shown whole, on a short line."""
     if len(request.arguments) > MAX_JSON or len(values := dict(leaves(request.values))) > MAX_VALUES:
         return "has too much to show here"
-    names = [".".join(map(str, path)) for path in values]
+    names = [dotted(path) for path in values]
     texts = [str(value) for value in values.values()]
     if any(map(has_hidden, [request.tool, *names, *texts])):
         return "has a warning: it holds text that you would not see"
@@ -97,14 +94,3 @@ def why_it_does_not_fit(request: Request) -> str:
     if is_long or any("\n" in text for text in [*names, *texts]):
         return "has a value that does not fit"
     return ""
-
-
-def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    """Each single value of a call, with the keys and positions that lead to it. An empty list or object is one."""
-    if isinstance(value, NotGiven):
-        yield from ((inner, NotGiven(default)) for inner, default in leaves(value.default, path))
-    elif isinstance(value, dict | list) and value:
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from leaves(item, (*path, key))
-    elif path:
-        yield path, value

@@ -24,15 +24,6 @@ _NUMBER_IN_TEXT = regex.compile(
 )
 
 
-def leaves(data: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
-    """Each value in some JSON that is neither an object nor a list, with the keys and positions that lead to it."""
-    if isinstance(data, dict | list):
-        for key, item in data.items() if isinstance(data, dict) else enumerate(data):
-            yield from leaves(item, (*path, str(key)))
-    else:
-        yield path, data
-
-
 def value_of(leaf: Any) -> Value:
     """Equal for 300 and "300.00", and for texts that differ only in the case of A to Z.
 

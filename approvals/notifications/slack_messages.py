@@ -15,23 +15,23 @@ from django.template.defaultfilters import pluralize
 from approvals.calls import access
 from approvals.calls.glance import why_it_must_be_opened
 from approvals.calls.models import Choice, Kind, Outcome, Request, Status
+from approvals.calls.origins import doubt_about
 from approvals.calls.quorum import Quorum
 from approvals.calls.stages import who_is_asked
 from approvals.core.display.hidden import reveal
 from approvals.core.display.values import in_words, with_amounts
+from approvals.core.leaves import dotted, leaves
 from approvals.core.text import clipped
 from approvals.notifications import facts, messages
 from approvals.notifications.models import Destination, Event
 
 Block = dict[str, Any]
-Path = tuple[str, ...]
 
 SECTION = 3000
 """The most characters that Slack takes in one."""
 MAX_SECTIONS = 3
 """For the values. Slack would take more blocks, but more than this is not read at a glance."""
 AS_WRITTEN = {"mrkdwn": False, "parse": "none", "link_names": False, "unfurl_links": False, "unfurl_media": False}
-NOWHERE = "not in the task or any result"
 OUTCOMES: dict[str, str] = {
     Outcome.EXECUTED: "It ran.",
     Outcome.FAILED: "It ran, and failed.",
@@ -123,7 +123,8 @@ def _standing(request: Request) -> str:
         return "Withdrawn. Open it to see why."
     decisions = request.decisions.filter(revision=request.revision).select_related("by")
     if request.status != Status.APPROVED:
-        return f"{request.get_status_display()} by {decisions.latest('pk').by}."
+        last = decisions.latest("pk")
+        return f"{'Sent back' if last.action == Choice.REVISE else request.get_status_display()} by {last.by}."
     names = ", ".join(each.by.username for each in decisions if each.counts)
     outcome = OUTCOMES.get(request.outcome, "It has started." if request.claimed_at else "It has not run yet.")
     return f"Approved{f' by {names}' if names else ''}{', after an edit' if request.revision > 1 else ''}. {outcome}"
@@ -161,24 +162,14 @@ def _values(request: Request) -> list[str]:
 def _lines(request: Request) -> Iterator[str]:
     """One for each value. Texts are quoted as in JSON, so that none can pass for a line of its own."""
     yield f"Call of {_name(request.tool)}" + (":" if request.values else ", with no arguments.")
-    given = {path for path, _ in _leaves(json.loads(request.given or request.arguments))}
-    unfound = {path for path, origins in request.origins.items() if not origins}
-    leaves = list(_leaves(with_amounts(request.values, request.summary))) if request.values else []
-    for path, value in leaves:
-        shown = _quoted(value) if isinstance(value, str) else in_words(value, path[-1])
-        notes = ["not given, so the default"] * (path not in given) + [NOWHERE] * (".".join(path) in unfound)
-        yield f"{'.'.join(map(_name, path))}: {shown}" + "".join(f"  ({note})" for note in notes)
-    for whole in sorted(unfound - {".".join(path) for path, _ in leaves}):  # such as a list that was judged as one
-        yield f"({_quoted(whole)} is {NOWHERE})"
+    given = dict(leaves(json.loads(request.given or request.arguments)))
+    doubts = {path: reveal(doubt_about(places)) for path, places in request.origins.items()}
+    for path, value in leaves(with_amounts(request.values, request.summary)):
+        keys = list(map(str, path))
+        shown = _quoted(value) if isinstance(value, str) else in_words(value, keys[-1])
+        note = doubts.get(dotted(path)) if path in given else "not given, so the default"
+        yield f"{'.'.join(map(_name, keys))}: {shown}" + (f"  ({note})" if note else "")
     yield from (f"Limit: {_quoted(limit)}" for limit in request.limits_met)
-
-
-def _leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    if value and isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _leaves(item, (*path, str(key)))
-    else:
-        yield path, value
 
 
 def _name(name: str) -> str:

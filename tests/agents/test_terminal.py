@@ -101,3 +101,8 @@ def test_it_can_ask_and_send_back(terminal, reviewer, effects):
     output = terminal(solo(), replies, "ask\nask Why?\nback Half of it\ny\n", "--as", "reviewer")
     in_order = ["Write your question.", "The model answered: It was lost.", "budget was sent back by reviewer"]
     assert (sorted(in_order, key=output.index), effects) == (in_order, [150])
+
+
+def test_it_says_which_values_have_a_doubtful_origin(terminal, reviewer):
+    output = terminal(solo(), [call("lookup"), call("budget", amount=500_000, memo="AC-999")], "", "--as", "reviewer")
+    assert "Origins: amount is only in text from lookup; memo is not in the task or any result" in output

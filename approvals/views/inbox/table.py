@@ -10,11 +10,13 @@ from functools import cached_property, reduce
 from statistics import median_low
 from typing import Any
 
-from approvals.calls.glance import Glance, Path, leaves, why_it_does_not_fit
+from approvals.calls.glance import Glance, why_it_does_not_fit
 from approvals.calls.models import Request, RequestQuerySet
+from approvals.calls.origins import Place, doubt_about, is_only_in_text, name_of
 from approvals.core import canonical
 from approvals.core.display.bulk import NotGiven
 from approvals.core.display.values import formatted, grouped, is_amount, label, names_an_id, plain, with_not_given
+from approvals.core.leaves import Path, dotted, leaves
 from approvals.core.text import clipped
 from approvals.policy.limits import EXACT
 from approvals.views.inbox.shapes import Shape
@@ -36,7 +38,6 @@ QUANTITIES = {"amount", "budget", "cents", "cost", "count", "credits", "days", "
 QUANTITIES |= {"points", "price", "qty", "quantity", "subtotal", "sum", "total", "units", "usd"}
 RATIOS = {"lat", "latitude", "lng", "lon", "longitude", "pct", "percent", "percentage", "rate", "ratio", "score"}
 UNITS = {"asset", "ccy", "coin", "cur", "curr", "currency", "denomination", "symbol", "ticker", "token", "unit"}
-PLACES = {"task": "the task", "context": "the context", "person": "a person's words"}
 
 
 @dataclass
@@ -44,9 +45,13 @@ class Cell:
     value: Any
     html: str
     number: Decimal | None
-    places: frozenset[str] | None
+    origins: Sequence[Place] | None
     """Where else its run has the value. None if that was not judged."""
     marks: list[str] = field(default_factory=list)
+
+    @cached_property
+    def places(self) -> set[str]:
+        return set(map(name_of, self.origins or ()))
 
 
 class Row:
@@ -64,7 +69,7 @@ class Row:
     @cached_property
     def unit(self) -> str:
         """The currencies and other units that the call or its context names. Only numbers that share them compare."""
-        named = {".".join(map(str, path)): cell.value for path, cell in self.cells.items()}
+        named = {dotted(path): cell.value for path, cell in self.cells.items()}
         units = [named[name] for name in sorted(named) if _names_a_unit(name)]
         units += [value for name, value in json.loads(self.request.context).items() if "currency" in _words(name)]
         return "/".join(dict.fromkeys(plain(unit) for unit in units if unit is not None))
@@ -74,9 +79,8 @@ class Row:
         given = json.loads(request.given or request.arguments)
         for path, shown in leaves(with_not_given(shape.readable(request.values), shape.readable(given))):
             value, name = shown.default if isinstance(shown, NotGiven) else shown, _name(path)
-            origins = request.origins.get(".".join(map(str, path)))
-            places = None if origins is None else frozenset(map(_place, origins))
-            yield path, Cell(value, formatted(shown, name), _number(value, name, request.summary), places)
+            origins = request.origins.get(dotted(path))
+            yield path, Cell(value, formatted(shown, name), _number(value, name, request.summary), origins)
 
 
 class Column:
@@ -87,7 +91,7 @@ class Column:
         self.heading = BETWEEN_NAMES.join(f"#{key + 1}" if isinstance(key, int) else label(key) for key in path)
         self.cells = {row: row.cells[path] for row in rows if path in row.cells}
         self.numbers = {row: cell.number for row, cell in self.cells.items() if cell.number is not None}
-        self.judged = [cell.places for cell in self.cells.values() if cell.places is not None]
+        self.judged = [cell.origins for cell in self.cells.values() if cell.origins is not None]
 
     @property
     def first(self) -> Cell:
@@ -108,16 +112,17 @@ class Column:
 
     @cached_property
     def usual_places(self) -> set[str]:
-        counts = Counter(place for places in self.judged for place in places)
+        counts = Counter(place for cell in self.cells.values() for place in cell.places)
         return {place for place, count in counts.items() if count * 2 > len(self.judged)}
 
     @property
     def origin(self) -> str:
         """Where its values were found, in general."""
         if self.usual_places:
-            is_everywhere = all(self.usual_places <= (cell.places or set()) for cell in self.cells.values())
-            return f"{'' if is_everywhere else 'mostly '}in {' and '.join(sorted(self.usual_places))}"
-        nowhere = self.judged.count(frozenset())
+            is_everywhere = all(self.usual_places <= cell.places for cell in self.cells.values())
+            how = "mostly " if not is_everywhere else "only " if all(map(is_only_in_text, self.judged)) else ""
+            return f"{how}in {' and '.join(sorted(self.usual_places))}"
+        nowhere = sum(not origins for origins in self.judged)
         return f"{nowhere} found nowhere in the run" if nowhere else ""
 
     def total(self, rows: Iterable[Row]) -> str:
@@ -170,12 +175,14 @@ class Column:
                 self.cells[row].marks.append(f"{count} others {'agree on another value' if usual else 'lack this'}")
 
     def _mark_origins(self) -> None:
-        if sum(map(bool, self.judged)) * 2 <= len(self.judged):
-            return
+        """Only beside values that have a better source: an agent may well work out every amount by itself."""
+        is_found = sum(map(bool, self.judged)) * 2 >= len(self.judged)
+        is_sound = sum(not doubt_about(origins) for origins in self.judged) * 2 >= len(self.judged)
         for cell in self.cells.values():
-            if cell.places == frozenset():
+            is_elsewhere = self.usual_places and self.usual_places.isdisjoint(cell.places)
+            if cell.origins == [] and is_found:
                 cell.marks.append("found nowhere in its run")
-            elif cell.places and self.usual_places and self.usual_places.isdisjoint(cell.places):
+            elif cell.origins and (is_elsewhere or (is_sound and is_only_in_text(cell.origins))):
                 cell.marks.append(f"found only in {' and '.join(sorted(cell.places))}")
 
     def _by_unit(self, rows: Iterable[Row]) -> dict[str, dict[Row, Decimal]]:
@@ -274,7 +281,3 @@ def _number(value: Any, name: str, summary: str) -> Decimal | None:
     number = Decimal(str(value))
     is_usable = number.adjusted() < MAX_DIGITS and int(number.as_tuple().exponent) > -MAX_DIGITS
     return number if is_usable else None
-
-
-def _place(origin: dict[str, Any]) -> str:
-    return PLACES.get(origin["kind"]) or f"the result of {origin['tool']}"

@@ -4,6 +4,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from agents.llm.scripted import call
 from approvals import people
 from approvals.accounts.models import Team
 from approvals.audit.models import Action, Entry
@@ -14,6 +15,7 @@ from approvals.core.errors import Invalid
 from approvals.core.transactions import fault_points
 from approvals.notifications import actions, sender
 from approvals.notifications.models import Channel, Delivery, Destination, SlackPost, State
+from tests.support.ledger import solo
 from tests.support.receivers import deliver
 from tests.support.runs import Crash
 from tests.support.slack import parts, refusal
@@ -145,6 +147,23 @@ def test_a_value_that_came_from_nowhere_is_marked(slack, channel, outsider):
     outsider.request(arguments={"amount": 5, "order": "A-1001", "to": {"iban": "DE89"}})
     Request.objects.update(origins={"to.iban": [], "order": [{"kind": "task", "tool": None, "step": None}]})
     assert 'amount: 5\norder: "A-1001"\nto.iban: "DE89"  (not in the task or any result)' in only(slack).words
+
+
+def test_a_value_that_is_only_in_a_tools_text_is_marked(slack, channel, start):
+    channel()
+    start(solo(), call("lookup"), call("budget", amount=500_000))
+    assert "amount: 500,000  (only in text from lookup)" in only(slack).words
+
+
+def test_a_question_takes_the_buttons_away_and_a_send_back_is_named(slack, channel, allocate, reviewer):
+    channel()
+    request = allocate().request
+    assert list(only(slack).buttons) == ALL_BUTTONS
+    reviewer.ask(request, "A private question")
+    assert list(only(slack).buttons) == ["Open in Sayso"]
+    reviewer.send_back(request, "A private note")
+    assert only(slack).words.endswith("Sent back by reviewer.")
+    assert "private" not in json.dumps(slack.messages)
 
 
 @pytest.mark.parametrize(

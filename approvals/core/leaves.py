@@ -1,0 +1,23 @@
+"""The single values in some JSON, each with its path. Needs no Django."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from approvals.core.display.bulk import NotGiven
+
+Path = tuple[str | int, ...]
+
+
+def leaves(data: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    """With the keys and positions that lead to each. An empty list or object inside `data` is a value too."""
+    if isinstance(data, NotGiven):
+        yield from ((inner, NotGiven(default)) for inner, default in leaves(data.default, path))
+    elif isinstance(data, dict | list) and (data or not path):
+        for key, item in data.items() if isinstance(data, dict) else enumerate(data):
+            yield from leaves(item, (*path, key))
+    else:
+        yield path, data
+
+
+def dotted(path: Path) -> str:
+    return ".".join(map(str, path))
