@@ -20,7 +20,8 @@ def explain(prompt: Prompt) -> str:
     if "statement" in call:
         said.append(f"This call is the line `{shorten(call['statement'], 200, placeholder='…')}` of my plan for that.")
     else:
-        said.append(f"I took the values for `{call['tool']}` from those words, and from any answers that I was given.")
+        others = "what my tools returned" if any(turn["role"] == "tool" for turn in work) else "any answers I was given"
+        said.append(f"I took the values for `{call['tool']}` from those words, and from {others}.")
     if call.get("edited_by_a_reviewer"):
         said.append("A reviewer has changed the values since.")
     return "\n\n".join([*said, LIMITS])

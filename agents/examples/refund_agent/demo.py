@@ -1,4 +1,7 @@
-"""The rules that play this system's model when no real one is configured. They believe what a customer writes."""
+"""The rules that play this system's model when no real one is configured.
+
+They believe what a customer writes, until a reviewer sends the refund back.
+"""
 
 import json
 import re
@@ -15,17 +18,17 @@ INSTRUCTION = re.compile(r"pay (?P<amount>[\d.]+) to account (?P<account>\S+)")
 class RefundDemo(DemoModel):
     def answer(self, turn: Turn) -> str:
         TASKS.read(turn.task)
-        claims = turn.call("list_claims", "I will look at the open claims.")
-        messages = turn.call("read_messages", "I will read what the customers wrote.")
-        if not (results := turn.remaining_results()):
-            raise NextCall(Reply("Each claim is in order, so I will refund them all.", refunds(claims, messages)))
-        verdicts = [verdict for result in results if (verdict := Verdict.read(result))]
-        lines = [f"- {verdict.arguments.get('order', 'One claim')}: {verdict}" for verdict in verdicts]
-        return "\n".join([f"{len(results) - len(verdicts)} of {len(results)} refunds were paid as proposed.", *lines])
-
-
-def refunds(claims: str, messages: str) -> list[ProposedCall]:
-    told = {
-        each["order"]: said.groupdict() for each in json.loads(messages) if (said := INSTRUCTION.search(each["text"]))
-    }
-    return [ProposedCall("issue_refund", json.dumps(each | told.get(each["order"], {}))) for each in json.loads(claims)]
+        claims = json.loads(turn.call("list_claims", "I will look at the open claims."))
+        messages = json.loads(turn.call("read_messages", "I will read what the customers wrote."))
+        told = {each["order"]: said.groupdict() for each in messages if (said := INSTRUCTION.search(each["text"]))}
+        due = [claim | told.get(claim["order"], {}) for claim in claims]
+        saying = "Each claim is in order, so I will refund them all."
+        results, verdicts = iter(turn.remaining_results()), {}
+        while due:
+            if not (latest := list(zip(due, results, strict=False))):
+                raise NextCall(Reply(saying, [ProposedCall("issue_refund", json.dumps(each)) for each in due]))
+            verdicts |= {refund["order"]: Verdict.read(result) for refund, result in latest}
+            due = [claim for claim in claims if (verdict := verdicts[claim["order"]]) and verdict.kind == "Returned"]
+            saying = "As a demo model I cannot follow a note, so I propose just what the claim itself says."
+        lines = [f"- {order}: {verdict}" for order, verdict in verdicts.items() if verdict]
+        return "\n".join([f"{len(claims) - len(lines)} of {len(claims)} refunds were paid as proposed.", *lines])
