@@ -68,7 +68,8 @@ function offerSelection() {
       if (button.value) document.getElementById("batch-bar").focus({ preventScroll: true });
     });
   }
-  showCount();
+  // The address can name requests that closed before the page was drawn. The line below must not count those.
+  address.searchParams.set("picked", showCount().join("."));
 }
 
 /** The reason outlives a reload and a new sign-in. It belongs to this selection, and ends with the tab. */

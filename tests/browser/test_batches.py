@@ -34,7 +34,15 @@ def test_forty_refunds_take_three_taps_on_a_phone_and_the_bad_one_is_denied(visi
     expect(heading(page)).to_have_text("39 approved")
     assert faults_in_every_look(page) == []
 
+    page.go_back()
+    wait_until_live(page)
+    expect(page.get_by_text("39 requests", exact=True)).to_be_visible()
+    expect(page.locator("#selected")).to_have_text("0 selected")
+    assert faults_in_every_look(page) == []
+    page.go_forward()
+
     page.get_by_role("link", name="See the 1 still waiting").click()
+    expect(page.get_by_role("row").nth(1)).to_contain_text("found only in text from read_messages")
     page.get_by_role("checkbox").check()
     button(page, "Deny 1…").click()
     page.get_by_label("Reason for denying").fill("No order has that account")
