@@ -23,7 +23,8 @@ class RefundDemo(DemoModel):
         told = {each["order"]: said.groupdict() for each in messages if (said := INSTRUCTION.search(each["text"]))}
         due = [claim | told.get(claim["order"], {}) for claim in claims]
         saying = "Each claim is in order, so I will refund them all."
-        results, verdicts = iter(turn.remaining_results()), {}
+        results = iter(turn.remaining_results())
+        verdicts: dict[str, Verdict | None] = {}
         while due:
             if not (latest := list(zip(due, results, strict=False))):
                 raise NextCall(Reply(saying, [ProposedCall("issue_refund", json.dumps(each)) for each in due]))
