@@ -46,7 +46,10 @@ def with_origins(call: ValidatedCall, run: Run, journal: Sequence[Event], step: 
                         found.append(place | {"in_text": True} if is_in_text else place)
     except Spent:  # and what has not been found may yet be somewhere
         origins, is_whole = {path: found for path, found in origins.items() if found}, False
-    looked_at = [_described(record) for record in list(filter(_gave_a_result, earlier))[-MAX_LOOKED_AT:]]
+    looks = [
+        each for each in earlier if _gave_a_result(each) and (each.starts[-1].get("read_only") or not each.approval_id)
+    ]
+    looked_at = [_described(record) for record in looks[-MAX_LOOKED_AT:]]
     return replace(call, origins=origins, origins_cut_short=not is_whole, looked_at=looked_at)
 
 
@@ -60,8 +63,10 @@ def _values_to_trace(call: ValidatedCall) -> tuple[dict[str, Value], bool]:
     seen, is_whole = set(), True
     for keys, leaf in leaves(chosen):
         path, value = dotted(keys), value_of(leaf)
-        least = MIN_LETTERS if isinstance(value, str) else MIN_DIGITS
-        is_worth_it = not isinstance(leaf, bool | None) and len(str(leaf).strip()) >= least and value not in offered
+        is_long = (
+            len(value) >= MIN_LETTERS if isinstance(value, str) else sum(map(str.isdigit, str(leaf))) >= MIN_DIGITS
+        )
+        is_worth_it = not isinstance(leaf, bool | None) and is_long and value not in offered
         if path in seen:  # a key with a dot in it must not borrow another value's origin
             is_whole = False
             values.pop(path, None)
@@ -97,7 +102,8 @@ def _gave_a_result(record: CallRecord) -> bool:
 
 
 def _described(record: CallRecord) -> dict[str, str]:
-    arguments = ", ".join(str(leaf) for _, leaf in islice(leaves(json.loads(record.given or record.arguments)), 10))
+    values = islice(leaves(json.loads(record.given or record.arguments)), 10)
+    arguments = ", ".join(str(leaf) for _, leaf in values if leaf is not None)
     return {"tool": record.tool, "step": record.address.step, "arguments": storable(clipped(arguments, 60))}
 
 

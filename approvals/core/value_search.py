@@ -18,9 +18,10 @@ _LETTER = r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]"
 _STARTS = regex.compile(rf"(?V1)(?<!{_LETTER}[-.@+]?)")
 _ENDS = regex.compile(rf"(?V1)(?![-.@+]?{_LETTER})")
 _NUMERAL = regex.compile(r"-?(?:0|[1-9][0-9]{0,39})(?:\.[0-9]{1,40})?")
+_SCALES = {"k": 3, " thousand": 3, " million": 6, " billion": 9}
 _NUMBER_IN_TEXT = regex.compile(
-    rf"(?V1)(?<!{_LETTER}[-.@+]?|[0-9][,:/]|[-.])(?:-?[1-9][0-9]{{0,2}}(?:,[0-9]{{3}}){{1,12}}(?:\.[0-9]{{1,40}})?|"
-    rf"{_NUMERAL.pattern})(?![-.@+]?{_LETTER}|[,:/][0-9])"
+    rf"(?V1)(?<!{_LETTER}[-.@+]?|[0-9][,:/]|[-.])(-?[1-9][0-9]{{0,2}}(?:,[0-9]{{3}}){{1,12}}(?:\.[0-9]{{1,40}})?|"
+    rf"{_NUMERAL.pattern})({'|'.join(_SCALES)})?(?![-.@+]?{_LETTER}|[,:/][0-9])"
 )
 
 
@@ -59,7 +60,8 @@ class Text:
         numbers: dict[Decimal, list[Span]] = {}
         for match in _NUMBER_IN_TEXT.finditer(self._text):
             self._budget.spend(1000)
-            numbers.setdefault(Decimal(match[0].replace(",", "")), []).append(match.span())
+            number = Decimal(f"{match[1].replace(',', '')}e{_SCALES.get(match[2], 0)}")
+            numbers.setdefault(number, []).append(match.span())
         return numbers
 
 

@@ -9,6 +9,7 @@ import re
 import uuid
 from collections import Counter
 from collections.abc import Iterable
+from datetime import timedelta
 from functools import cached_property
 from typing import Any
 from urllib.parse import urlencode
@@ -17,6 +18,7 @@ from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.urls import reverse
+from django.utils import timezone
 from django.utils.decorators import method_decorator
 from django.views import View
 from django.views.decorators.cache import never_cache
@@ -25,7 +27,7 @@ from django.views.decorators.http import require_safe
 from approvals.accounts.models import User
 from approvals.calls.access import visible_requests
 from approvals.calls.batches import MAX_BATCH, decide_batch, fates
-from approvals.calls.models import Choice, Request
+from approvals.calls.models import Choice, Request, Status
 from approvals.core import canonical
 from approvals.core.errors import Conflict, Forbidden, Invalid, Refusal
 from approvals.core.text import storable
@@ -52,7 +54,9 @@ class Selection:
 
     @cached_property
     def table(self) -> Table:
-        return Table(self.requests)
+        approved = visible_requests(self.user).filter(tool=self.tool, status=Status.APPROVED)
+        today = approved.filter(closed_at__gt=timezone.now() - timedelta(days=1))
+        return Table(self.requests, today.order_by("-closed_at", "-number"))
 
     @cached_property
     def rows(self) -> list[Row]:

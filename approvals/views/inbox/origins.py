@@ -8,7 +8,8 @@ from django.template.loader import get_template
 
 from approvals.calls.models import Request
 from approvals.calls.origins import Place, doubt_about, is_only_in_text, name_of
-from approvals.core.leaves import dotted, leaves
+from approvals.core.display.values import names_an_amount, names_an_id
+from approvals.core.leaves import Path, dotted, leaves
 
 # An amount, an id, an account, an address or a link. A sentence that the model wrote is expected to be found nowhere.
 _SPECIFIC = regex.compile(r"(?=.*[\d@/]|\S*\w\.\w\S*$)\S{1,2000}( \S{1,40}){0,9}")
@@ -20,15 +21,23 @@ def origin_marks(request: Request) -> dict[str, str]:
         return {}
     template, marks = get_template("inbox/parts/origin.html"), {}
     for keys, leaf in leaves(json.loads(request.given or request.arguments)):
-        if (path := dotted(keys)) in request.origins:
-            marks[path] = template.render({"item": request, "path": path, **_reading(request.origins[path], leaf)})
+        places = request.origins.get(path := dotted(keys))
+        if places or (places is not None and not _is_a_measure(keys, leaf)):
+            marks[path] = template.render({"item": request, "path": path, **_reading(places, leaf)})
     return marks
+
+
+def _is_a_measure(keys: Path, leaf: Any) -> bool:
+    """Such as a coordinate or a size, which an agent is expected to work out."""
+    name = next(key for key in reversed(keys) if isinstance(key, str))
+    return type(leaf) in (int, float) and abs(leaf) < 1000 and not (names_an_amount(name) or names_an_id(name))
 
 
 def _reading(places: list[Place], leaf: Any) -> dict[str, Any]:
     return {
         "told": [name_of(place) for place in places if place["kind"] != "result"],
-        "results": [place for place in places if place["kind"] == "result"],
+        # The latest of each tool, since a second mark of the same words would say no more.
+        "results": list({name_of(each): each for each in reversed(places) if each["kind"] == "result"}.values()),
         "is_only_in_text": is_only_in_text(places),
         "stands_out": bool(doubt_about(places) and _SPECIFIC.fullmatch(str(leaf).strip())),
     }

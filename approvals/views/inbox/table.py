@@ -23,6 +23,7 @@ from approvals.views.inbox.shapes import Shape
 
 MAX_ROWS = 200
 MAX_COLUMNS = 40
+FEW, MAX_EARLIER = 10, 40
 MAX_SIDE_BY_SIDE = 7
 SHORT = 11
 """So many characters fit in a third of a card on a phone."""
@@ -143,6 +144,15 @@ class Column:
         self._mark_rare_values()
         self._mark_origins()
 
+    def mark_against_earlier(self) -> None:
+        """For a column that also has requests that are decided. A cell that has a mark gets no more."""
+        marked = [(cell, list(cell.marks)) for cell in self.cells.values() if cell.marks]
+        if self.is_numeric:
+            self._mark_numbers()
+        self._mark_origins()
+        for cell, marks in marked:
+            cell.marks = marks
+
     def sorted(self, rows: Iterable[Row], *, descending: bool) -> list[Row]:
         def key(row: Row) -> tuple[Decimal, str]:
             return self.numbers.get(row, Decimal("Infinity")), plain(self.cells[row].value).casefold()
@@ -195,7 +205,9 @@ class Column:
 class Table:
     """It takes the same few queries for any number of rows."""
 
-    def __init__(self, requests: RequestQuerySet) -> None:
+    def __init__(self, requests: RequestQuerySet, approved: RequestQuerySet | None = None) -> None:
+        """A few rows are also compared with the requests last `approved`, or those that stood out among forty would
+        become what is usual once the rest were cleared."""
         loaded = requests.select_related("call").prefetch_related("requirements")
         listed = list(loaded.defer(*NOT_SHOWN, "call__arguments", "call__given")[:MAX_ROWS])
         self.glance = Glance(listed)
@@ -211,8 +223,15 @@ class Table:
         if len({column.heading for column in self.columns}) < len(self.columns):  # or one could pass for another
             for column in self.columns:
                 column.heading = BETWEEN_NAMES.join(json.dumps(key, ensure_ascii=False) for key in column.path)
+        earlier = (
+            [Row(each, "") for each in approved.defer(*NOT_SHOWN)[:MAX_EARLIER]]
+            if approved is not None and len(shown) < FEW
+            else []
+        )
         for column in self.columns:
             column.mark_outliers()
+            if earlier:
+                Column(column.path, [*shown, *earlier]).mark_against_earlier()
         _mark_whole_rows(shown)
 
     @cached_property

@@ -56,6 +56,7 @@ def found(request):
         (300, ["$300", "300.00 due", "is 300.", "a,300,b"], ["3000", "1,300", "300.50", "300,50", "-300", "0.300"]),
         (2041, ["#2041", "2,041"], ["INV-2041", "2041k", "02041", "2041-01-02", "1/2/2041", "v1.2041"]),
         ("1500000.50", ["$1,500,000.5"], ["1,500,000", "1,500,000.55"]),
+        (40000, ["$40k.", "40 thousand", "0.04 million"], ["40kg", "40m", "40000 million"]),
         (-300.5, ["by -300.50"], ["300.5"]),
     ],
 )
@@ -91,7 +92,7 @@ def test_each_value_names_where_it_was_found(start, reviewer):
 
 
 def test_short_values_defaults_and_the_tools_own_choices_have_no_key(start):
-    run = start(shop(), call("pay", to=[5, 42, "USD", True, None, "", 100], speed="urgent"))
+    run = start(shop(), call("pay", to=[0.5, 42, "USD", True, None, "", 100], speed="urgent"))
     assert run.request.origins == {"to.6": []}
 
 

@@ -390,7 +390,7 @@ def test_a_longer_table_takes_no_more_queries(rule, start, reviewer):
     queries()
     few = queries()
     start(solo(), budgets(*range(10, 20)))
-    assert queries() == few
+    assert queries() <= few
 
 
 def test_the_result_says_when_an_undecided_call_holds_up_approved_ones(start, reviewer):
