@@ -219,8 +219,10 @@ def test_on_a_phone_the_buttons_are_in_reach_large_and_apart(start, reviewer, vi
     expect(more).to_be_in_viewport(ratio=1)
     expect(button(page, "Approve")).to_be_hidden()
     thumb = more.bounding_box()
-    while more.is_visible():
-        more.tap()
+    for _ in range(10):  # a thumb stays where it is, where Playwright's own tap would first scroll the page
+        if not more.is_visible():
+            break
+        page.touchscreen.tap(thumb["x"] + thumb["width"] / 2, thumb["y"] + thumb["height"] / 2)
         page.evaluate("new Promise(requestAnimationFrame)")
     expect(page.locator(".exact summary")).to_be_in_viewport()
     expect(button(page, "Approve")).to_be_in_viewport(ratio=1)

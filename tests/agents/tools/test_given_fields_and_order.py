@@ -41,7 +41,8 @@ def test_a_field_that_was_left_out_is_shown_as_such_and_rules_see_its_default(st
     shown = finance1.api("GET", f"/requests/{run.request.pk}").json()
     assert shown["arguments"] == {"change": {"newsletter": True, "phone": None, "town": "York"}}
     assert (shown["given"], len(shown["rules"])) == ({"change": {"town": "York"}}, 1)
-    assert "Town York Phone Not given Newsletter Not given, defaults to Yes" in RequestPage(finance1, run.request).text
+    shown = "Town York not in the task or any result Phone Not given Newsletter Not given, defaults to Yes"
+    assert shown in RequestPage(finance1, run.request).text
     assert "phone Not given" in words(auditor.client.get(Entry.objects.get(seq=run.request.number).get_absolute_url()))
 
 

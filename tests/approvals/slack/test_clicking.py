@@ -103,7 +103,8 @@ def test_a_stale_message_approves_nothing(slack, channel, rule, allocate, linked
     assert Entry.objects.get(action=Action.DECISION_REFUSED).via == "slack"
 
     deliver()
-    handle(*slack.click(member, slack.messages[0], "Approve"))
+    assert list(slack.messages[0].buttons) == ["Open in Sayso"]  # an edited call must be read on its page
+    finance1.approve(run.request)
     run.advance()
     assert effects == [999_999]
 
