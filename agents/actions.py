@@ -11,8 +11,10 @@ from agents import access, registry
 from agents.engine import dispatch, runner, store
 from agents.engine.calls import calls_in
 from agents.engine.events import Address, Event, EventType, JournalDigest
+from agents.engine.secrets import decrypt, encrypt
 from agents.engine.source import events_of, late_findings
 from agents.models import Run, RunStatus
+from agents.patterns.context import RunFailed
 from approvals.accounts.access import starters
 from approvals.accounts.actor import Actor
 from approvals.accounts.models import User
@@ -37,6 +39,7 @@ def start_run(
     *,
     by: Actor,
     context: Mapping[str, Any] | None = None,
+    secrets: Mapping[str, str] | None = None,
     on_behalf_of: str | None = None,
     follows: uuid.UUID | str | None = None,
     key: str = "",
@@ -55,8 +58,9 @@ def start_run(
     if context is not None:
         run.context = canonical.dumps(context)
         check_text("context", run.context, limit=MAX_CONTEXT)
+    run.secrets = encrypt(secrets or {}, run)
     if key and (first := Run.objects.filter(owner=user, idempotency_key=key).first()):
-        if any(
+        if _has_other_secrets(first, secrets or {}) or any(
             getattr(first, field) != getattr(run, field)
             for field in ("agent", "task", "context", "starters", "follows")
         ):
@@ -110,7 +114,9 @@ def retry_run(run_id: uuid.UUID | str, *, by: Actor) -> Run:
     journal = store.read(failed.pk)
     if len(journal) < failed.last_seq:
         raise Conflict("This run's journal is damaged, so a retry could repeat what it did. Start a new run.")
-    retry = Run(retry_of=failed, starters=everyone, **inherited)
+    retry = Run(retry_of=failed, starters=everyone, secrets=failed.secrets, **inherited)
+    if failed.secrets:
+        Run.objects.filter(pk=failed.pk).update(secrets="")
     steps = [event for event in journal if event.type not in (EventType.RUN_STARTED, EventType.RUN_FINISHED)]
     steps += late_findings(failed, journal)
     for record in calls_in(steps):
@@ -120,6 +126,13 @@ def retry_run(run_id: uuid.UUID | str, *, by: Actor) -> Run:
             )
     steps.append(Event.new(EventType.RUN_RETRIED, Address(), run=str(failed.pk), by=by.name))
     return _launch(retry, Actor(user, by.via), steps)
+
+
+def _has_other_secrets(first: Run, secrets: Mapping[str, str]) -> bool:
+    """Once they are removed, or the key to them has changed, there is nothing to compare with."""
+    with suppress(RunFailed):
+        return not first.has_ended and decrypt(first) != secrets
+    return False
 
 
 def _launch(run: Run, by: Actor, inherited: Sequence[Event] = ()) -> Run:

@@ -21,7 +21,8 @@ router = Router(tags=["runs"])
 class RunIn(Body):
     agent: str
     task: str
-    context: dict[str, Any] | None = Field(None, description="Trusted data for tools. The model never sees it.")
+    context: dict[str, Any] | None = Field(None, description="Trusted data for tools. People see it, and models don't.")
+    secrets: dict[str, str] | None = Field(None, repr=False, description="Texts that only the run's tools can read.")
     on_behalf_of: str | None = Field(None, description="A person, who then counts as the run's starter too.")
     follows: uuid.UUID | None = Field(None, description="A finished run whose conversation this one continues.")
 

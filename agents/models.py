@@ -62,6 +62,7 @@ class Run(models.Model):
     agent = models.CharField(max_length=64)
     task = models.TextField()
     context = models.TextField(default="{}", help_text="Canonical JSON.")
+    secrets = models.TextField(blank=True, help_text="Encrypted. Empty once it can neither go on nor be retried.")
     owner = models.ForeignKey(User, models.PROTECT, null=True, related_name="runs")
     starters = models.JSONField(default=list, help_text="The names of all who count as having started it.")
     idempotency_key = models.CharField(max_length=200, blank=True)

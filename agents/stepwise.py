@@ -64,7 +64,12 @@ __all__ = ["Checkpoint", "Pending", "Refusal", "execute_stepwise", "resume_from_
 
 
 def execute_stepwise(
-    agent: Pattern | str, task: str, *, context: Mapping[str, Any] | None = None, by: str | None = None
+    agent: Pattern | str,
+    task: str,
+    *,
+    context: Mapping[str, Any] | None = None,
+    secrets: Mapping[str, str] | None = None,
+    by: str | None = None,
 ) -> Iterator[Checkpoint]:
     """Start a run, and yield a checkpoint at each stop. `by` names the account that counts as its starter."""
     _set_up()
@@ -72,7 +77,8 @@ def execute_stepwise(
     from approvals.accounts.actor import Via
 
     name = agent if isinstance(agent, str) else registry.register(agent).name
-    return _stops(local_runs.start(name, task, local_runs.actor_named(by, Via.SCRIPT), context=context).pk)
+    starter = local_runs.actor_named(by, Via.SCRIPT)
+    return _stops(local_runs.start(name, task, starter, context=context, secrets=secrets).pk)
 
 
 def resume_from_checkpoint(

@@ -14,6 +14,7 @@ from urllib.parse import unquote
 from django.conf import settings
 
 from approvals.core.logs import current_run
+from approvals.core.secret_values import spellings_in_use
 
 HIDDEN = "[hidden]"
 SECRET_NAME = re.compile(r"KEY|SECRET|PASSWORD|TOKEN")
@@ -116,4 +117,4 @@ def _described(error: BaseException) -> str:
 
 
 def _without_secrets(text: str) -> str:
-    return redact(text, also=[settings.SECRET_KEY, settings.SAYSO_SIGNING_KEY])
+    return redact(text, also=[settings.SECRET_KEY, settings.SAYSO_SIGNING_KEY, *spellings_in_use()])

@@ -12,7 +12,7 @@ from django.db import connection
 from django.utils import timezone
 
 from agents import registry
-from agents.engine import answers, dispatch, lease, model_messages, store, sweeper, tool_step
+from agents.engine import answers, dispatch, lease, model_messages, secrets, store, sweeper, tool_step
 from agents.engine.calls import CRASH, CallRecord, Phase, calls_in
 from agents.engine.context import run_agent
 from agents.engine.events import Address, Event, EventType, JournalDigest
@@ -115,6 +115,8 @@ def end_run(
         error += _work_so_far([*known, *newer, *last])
     outcome = {"status": status, "answer": storable(answer), "error": storable(error)}
     closing = {"finished_at": timezone.now(), "waiting_on": "", "wake_at": None, "worked": run.worked}
+    if status != RunStatus.FAILED or not is_whole:  # so it cannot be retried
+        closing["secrets"] = ""
     last.append(Event.new(EventType.RUN_FINISHED, Address(), **outcome))
     written = store.append(run, last, **outcome, **closing, **lease.released(run))
     digest.add([*newer, *written] if is_whole else newer)  # of as much as can be read
@@ -154,6 +156,7 @@ def _require_fit_to_go_on(journal: Journal) -> None:
         raise Cancelled
     if journal.is_damaged:
         raise RunFailed(DAMAGED)
+    secrets.decrypt(journal.run)  # so that it fails before a call is claimed
     at_this_step = takewhile(lambda event: event.type not in PROGRESS, reversed(journal.stored))
     interruptions = [event.data.get("during") for event in at_this_step if event.type == EventType.RUN_INTERRUPTED]
     if len(crashes := list(filter(None, interruptions))) >= MAX_CRASHES:

@@ -6,13 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from agents import registry
-from agents.engine import dispatch, store, tool_runner
+from agents.engine import dispatch, secrets, store, tool_runner
 from agents.engine.calls import CallRecord, calls_in, stored_arguments
 from agents.engine.denials import Denials
 from agents.engine.events import Address, Event, EventType
 from agents.engine.origins import with_origins
 from agents.models import Run, RunStatus
 from agents.patterns.base import Pattern
+from agents.patterns.context import RunFailed
 from agents.patterns.program.agent import ProgramAgent
 from agents.tools.arguments import given_after_edit
 from agents.tools.call import ToolCall
@@ -32,8 +33,10 @@ class RunSource:
     def validate_edit(self, request: Request, arguments: str, given: str | None = None) -> ValidatedCall:
         assert request.run_id
         tool = _tool_of(request)
-        call = ToolCall(request.call_id, str(request.run_id), str(request.pk), context=json.loads(request.context))
+        run = Run.objects.get(pk=request.run_id)
         try:
+            held = {"context": json.loads(request.context), "secrets": secrets.decrypt(run)}
+            call = ToolCall(request.call_id, str(run.pk), str(request.pk), **held)
             if given is None:
                 given = given_after_edit(arguments, request.arguments, request.given)
             validated = tool_runner.validate(tool, arguments, given)
@@ -43,10 +46,12 @@ class RunSource:
             raise Invalid(f"The arguments are wrong: {error}", error.fields) from None
         except tool_runner.Blocked as error:
             raise Invalid(f"The tool refuses those values. {error}") from None
-        journal = store.read(request.run_id)
+        except RunFailed as error:
+            raise Invalid(f"The edit cannot be checked. {error}") from None
+        journal = store.read(run.pk)
         if reason := Denials(tool, journal).of(validated.identity):
             raise Invalid(f"Those values cannot run: {reason}")
-        return with_origins(validated, Run.objects.get(pk=request.run_id), journal, request.call.reference, edited=True)
+        return with_origins(validated, run, journal, request.call.reference, edited=True)
 
     def closed(self, transition: Transition) -> None:
         """A running run needs no wake-up: its worker finds these events when it next writes, or tries to park."""

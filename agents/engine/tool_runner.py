@@ -20,6 +20,7 @@ from django.db import connections
 from django.db.models import Model, QuerySet
 from django.db.models.fields.files import FieldFile
 from django.db.models.query import RawQuerySet
+from django.utils.crypto import salted_hmac
 
 from agents.tools import callables, results
 from agents.tools.call import ToolCall
@@ -29,7 +30,8 @@ from agents.tools.images import Image
 from agents.tools.results import MAX_ITEMS
 from approvals.calls.sources import MAX_PREVIEW, ValidatedCall
 from approvals.core.display.details import ShownImage, line_for
-from approvals.core.text import excerpt, storable
+from approvals.core.secret_values import PREVIEW_WARNING, Secrets, masked
+from approvals.core.text import encodable, excerpt, storable
 from approvals.core.transactions import release_connection, require_no_transaction
 
 logger = logging.getLogger(__name__)
@@ -80,11 +82,12 @@ def guard(tool: AnyTool, validated: ValidatedCall, call: ToolCall) -> None:
         reason = _invoke(tool, tool.guard, validated.arguments, validated.given, call)
     except USER_ERRORS as error:
         logger.exception("The guard of %s failed", tool.name)
-        raise Blocked(f"Its guard failed with {excerpt(describe(error), 2000)}") from error
+        raise Blocked(f"Its guard failed with {explain(error, call)}") from error
     # False could mean "no objection" or "not allowed", so only None lets a call through.
     if reason is not None:
-        given = isinstance(reason, str) and reason.strip()
-        raise Blocked(excerpt(reason, 2000) if given else f"Its guard returned {reason!r}, not None or a reason.")
+        if not (isinstance(reason, str) and reason.strip()):
+            reason = f"Its guard returned {reason!r}, not None or a reason."
+        raise Blocked(excerpt(masked(reason, call.secrets), 2000))
 
 
 def with_preview(tool: AnyTool, validated: ValidatedCall, call: ToolCall) -> ValidatedCall:
@@ -96,24 +99,32 @@ def with_preview(tool: AnyTool, validated: ValidatedCall, call: ToolCall) -> Val
     try:
         preview = "" if (value := result_of(tool.preview)) is None else str(value)
     except USER_ERRORS as error:
-        raise Blocked(f"Its preview failed with {excerpt(describe(error), 2000)}") from error
+        raise Blocked(f"Its preview failed with {explain(error, call)}") from error
     if _has_images(value):
         raise Blocked("Its preview returned an image. An approval is bound to text, so return images from details.")
     if len(preview) > MAX_PREVIEW:
         raise Blocked(f"Its preview is longer than {MAX_PREVIEW:,} characters, too long to review. Do less at once.")
-    validated = replace(validated, preview=storable(preview))
+    if (shown := masked(preview, call.secrets)) != preview:
+        # An approval is bound to the preview that is stored, so that must change whenever the whole text does.
+        whole = salted_hmac("sayso preview", encodable(preview), algorithm="sha256").hexdigest()
+        shown = f"{PREVIEW_WARNING} The whole has the digest {whole[:32]}.\n\n{shown}"
+    validated = replace(validated, preview=storable(shown))
     try:
-        return _with_details(validated, result_of(tool.details))
+        return _with_details(validated, result_of(tool.details), call)
     except USER_ERRORS as error:
         logger.exception("The details of %s failed", tool.name)
-        return _with_details(validated, f"The details could not be loaded: {excerpt(describe(error), 2000)}")
+        return _with_details(validated, f"The details could not be loaded: {explain(error, call)}", call)
+
+
+def explain(error: BaseException, call: ToolCall, limit: int = 2000) -> str:
+    return excerpt(masked(describe(error), call.secrets), limit)
 
 
 def _has_images(value: object) -> bool:
     return any(isinstance(part, Image) for part in (value if isinstance(value, list | tuple) else [value]))
 
 
-def _with_details(validated: ValidatedCall, value: Any) -> ValidatedCall:
+def _with_details(validated: ValidatedCall, value: Any, call: ToolCall) -> ValidatedCall:
     """`value` is a text, an image, or a list of those. Anything else is shown as `str` gives it."""
     is_list = isinstance(value, list | tuple) and any(isinstance(part, str | Image) for part in value)
     parts = [part for part in (value if is_list else [value]) if part is not None]
@@ -122,10 +133,13 @@ def _with_details(validated: ValidatedCall, value: Any) -> ValidatedCall:
     text, images, files = "", list[ShownImage](), {}
     for are_images, group in groupby(parts, lambda part: isinstance(part, Image)):
         if not are_images:
-            text += storable(excerpt("\n".join(map(str, group)), MAX_DETAILS // (count + 1))) + "\n"
+            text += (
+                storable(excerpt(masked("\n".join(map(str, group)), call.secrets), MAX_DETAILS // (count + 1))) + "\n"
+            )
             continue
         for image in group:
-            sha256, alt, (width, height) = hashlib.sha256(image.png).hexdigest(), storable(image.alt), image.size
+            sha256, (width, height) = hashlib.sha256(image.png).hexdigest(), image.size
+            alt = storable(masked(image.alt, call.secrets))
             images.append(ShownImage(sha256=sha256, alt=alt, width=width, height=height, at=len(text)))
             text, files[sha256] = f"{text}{line_for(alt)}\n", image.png
     return replace(validated, details=text.removesuffix("\n"), images=images, new_files=files)
@@ -142,7 +156,7 @@ def run(tool: AnyTool, arguments: str, given: str, call: ToolCall) -> results.St
         if _stems_from(error, OutcomeUnknown if tool.read_only else (OutcomeUnknown, TimeoutError)):
             raise OutcomeUnknown(f"it got no answer ({describe(error)})") from error
         raise
-    return results.store(result, tool.returns, _as_rows)
+    return results.store(result, tool.returns, _as_rows, call.secrets)
 
 
 def left_running() -> dict[str, str]:
@@ -155,7 +169,9 @@ def _invoke(tool: AnyTool, function: Callable[..., Any], arguments: str, given: 
     release_connection()
     values = tool.signature.load(arguments, given)
     if tool.signature.call_parameter:
-        values[tool.signature.call_parameter] = replace(call, context=deepcopy(call.context))
+        values[tool.signature.call_parameter] = replace(
+            call, context=deepcopy(call.context), secrets=Secrets(call.secrets)
+        )
 
     def to_the_end() -> Any:
         result = callables.call(function, values)

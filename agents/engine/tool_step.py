@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from agents.engine import lease, model_messages, tool_runner
+from agents.engine import lease, model_messages, secrets, tool_runner
 from agents.engine.calls import CRASH, CallRecord, Phase, stored_arguments
 from agents.engine.denials import Denials, is_refusal, sent_back_before
 from agents.engine.events import Address, Event, EventType
@@ -28,12 +28,13 @@ from agents.patterns.context import Note, Proposal, Result
 from agents.tools import results
 from agents.tools.call import ToolCall
 from agents.tools.definition import AnyTool
-from agents.tools.errors import InvalidArguments, OutcomeUnknown, describe
+from agents.tools.errors import InvalidArguments, OutcomeUnknown
 from agents.tools.questions import ask_human
 from approvals.calls import lifecycle
 from approvals.calls.models import Choice, Kind, Outcome, State
 from approvals.calls.sources import Origin, Submission, Transition, ValidatedCall
 from approvals.core.errors import Paused
+from approvals.core.secret_values import masked
 from approvals.core.text import excerpt, storable
 from approvals.core.transactions import Outdated, fault_point, retry_if_outdated
 
@@ -201,16 +202,17 @@ class ToolStep:
     def _run(self) -> None:
         """`tool.started` has been committed."""
         tool, record = self._tool(), self.record
+        call = self._tool_call(len(record.starts))
         try:
-            result = tool_runner.run(tool, record.arguments, record.given, self._tool_call(len(record.starts)))
+            result = tool_runner.run(tool, record.arguments, record.given, call)
         except OutcomeUnknown as error:
-            reason = excerpt(str(error), 2000) or "the tool could not tell how it ended"
+            reason = excerpt(masked(str(error), call.secrets), 2000) or "the tool could not tell how it ended"
             self._add(
                 EventType.TOOL_INTERRUPTED, reason=reason, **({"last": True} if isinstance(error, StillRunning) else {})
             )
         except tool_runner.USER_ERRORS as error:
             logger.info("%s failed", tool.name, exc_info=True)
-            failure = f"failed with {excerpt(describe(error), 4000)}"
+            failure = f"failed with {tool_runner.explain(error, call, 4000)}"
             if record.is_a_repeat and not tool.read_only:  # which says nothing of the attempt that was interrupted
                 self._add(EventType.TOOL_INTERRUPTED, reason=f"it was cut short, and its repeat {failure}", last=True)
             else:
@@ -405,7 +407,8 @@ class ToolStep:
 
     def _tool_call(self, attempt: int = 1) -> ToolCall:
         run = self._journal.run
-        return ToolCall(self.record.id, str(run.pk), self.record.approval_id, attempt, json.loads(run.context))
+        given = json.loads(run.context), secrets.decrypt(run)
+        return ToolCall(self.record.id, str(run.pk), self.record.approval_id, attempt, *given)
 
     def _denials(self, tool: AnyTool) -> Denials:
         closed = list(filter(is_refusal, self._journal.of_type(EventType.REQUEST_CLOSED)))

@@ -128,6 +128,7 @@ def run(
     replies: Iterable[Line] | None = None,
     decisions: Iterable[Decision] = (),
     context: Mapping[str, Any] | None = None,
+    secrets: Mapping[str, str] | None = None,
     rules: str | os.PathLike[str] | None = None,
 ) -> Result:
     """Run `agent` until it ends, or waits with no decision left. Its tools really run.
@@ -143,7 +144,8 @@ def run(
     from agents.testing.harness import in_force, run_scripted  # it imports models, so Django is set up first
 
     with in_force(rules):
-        return run_scripted(agent, task, None if replies is None else list(replies), list(decisions), context)
+        script = None if replies is None else list(replies)
+        return run_scripted(agent, task, script, list(decisions), context=context, secrets=secrets)
 
 
 @cache

@@ -3,7 +3,7 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 from unittest.mock import patch
@@ -31,13 +31,13 @@ __tracebackhide__ = True
 
 
 def run_scripted(
-    agent: Pattern, task: str, replies: list[Line] | None, decisions: list[Decision], context: Mapping[str, Any] | None
+    agent: Pattern, task: str, replies: list[Line] | None, decisions: list[Decision], **given: Any
 ) -> Result:
     model = ScriptedModel(*replies or ())
     tester = Actor(sample_user("tester", [Role.OPERATOR, Role.REVIEWER]), Via.SCRIPT)
     shown, people = [], Counter[int]()
     with _deployed(agent, None if replies is None else model):
-        run = local_runs.start(agent.name, task, tester, context=context)
+        run = local_runs.start(agent.name, task, tester, **given)
         while (stop := local_runs.next_stop(run.pk)).pending:
             shown.append(stop.pending)
             if not decisions:

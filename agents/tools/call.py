@@ -14,4 +14,6 @@ class ToolCall:
     """The approval that the call runs under, if it needed one."""
     attempt: int = 1
     context: Mapping[str, Any] = field(default_factory=dict)
-    """The trusted data that the run was started with."""
+    """The trusted data that the run was started with. People who see the run see it too."""
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Those that the run was started with. Only its tools can read them."""

@@ -1,7 +1,7 @@
 """What a tool returned, in a form that can always be stored."""
 
 import json
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
@@ -14,6 +14,7 @@ from pydantic import SecretBytes, SecretStr, TypeAdapter
 from pydantic_core import to_jsonable_python
 
 from approvals.core import canonical
+from approvals.core.secret_values import masked, masked_data
 from approvals.core.text import encodable, excerpt
 
 MAX_RESULT = 1_000_000
@@ -29,12 +30,14 @@ Path = list[Any]
 class Stored:
     value: Any
     exact: bool
-    """False if `value` only describes the result, which was too large or not data."""
+    """False if `value` only describes the result, which was too large, was not data, or held a secret."""
     decimals: Sequence[Path] = ()
     """Where a string in `value` stands for a number, which an annotation such as `dict` does not tell."""
 
 
-def store(result: object, adapter: TypeAdapter[Any] | None, fallback: Callable[[Any], Any]) -> Stored:
+def store(
+    result: object, adapter: TypeAdapter[Any] | None, fallback: Callable[[Any], Any], secrets: Mapping[str, str]
+) -> Stored:
     """The effect has happened by now, so nothing about its result may raise. `fallback` makes data of other types."""
     try:
         if isinstance(result, Iterator):
@@ -46,9 +49,12 @@ def store(result: object, adapter: TypeAdapter[Any] | None, fallback: Callable[[
         text = canonical.dumps(plain)
         canonical.loads(text)
     except Exception:
-        return Stored(excerpt(encodable(_describe(result)), MAX_EXCERPT), exact=False)
+        return Stored(excerpt(encodable(masked(_describe(result, secrets), secrets)), MAX_EXCERPT), exact=False)
+    shown = masked_data(plain, secrets)
     if len(text) > MAX_RESULT:
-        return Stored(excerpt(as_text(plain), MAX_EXCERPT), exact=False)
+        return Stored(excerpt(as_text(shown), MAX_EXCERPT), exact=False)
+    if shown is not plain:
+        return Stored(shown, exact=False)
     leaves = list(_leaves(typed, plain, []))
     is_masked = any(isinstance(leaf, SecretStr | SecretBytes) for _, leaf in leaves)
     return Stored(plain, not is_masked, [path for path, leaf in leaves if isinstance(leaf, Decimal)])
@@ -81,9 +87,10 @@ def _leaves(typed: object, plain: object, path: Path) -> Iterator[tuple[Path, ob
         yield path, typed
 
 
-def _describe(result: object) -> str:
+def _describe(result: object, secrets: Mapping[str, str]) -> str:
     with suppress(Exception):
-        return as_text(result if isinstance(result, str) else to_jsonable_python(result, fallback=repr))
+        data = result if isinstance(result, str) else to_jsonable_python(result, fallback=repr)
+        return as_text(masked_data(data, secrets))
     with suppress(Exception):
         return repr(result)
     return f"<a {type(result).__name__} that cannot be shown>"

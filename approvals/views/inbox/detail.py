@@ -19,6 +19,7 @@ from approvals.core.display.bulk import Bulk, folded
 from approvals.core.display.hidden import has_hidden
 from approvals.core.display.values import with_amounts, with_not_given
 from approvals.core.errors import Forbidden
+from approvals.core.secret_values import PREVIEW_WARNING
 from approvals.views.inbox.changes import Change, changes
 from approvals.views.inbox.origins import origin_marks
 from approvals.views.inbox.shapes import Shape
@@ -85,6 +86,10 @@ class Detail:
     @property
     def hides_text(self) -> bool:
         return any(map(has_hidden, set(_texts([self.request.values, self.request.preview]))))
+
+    @property
+    def hides_a_secret(self) -> bool:
+        return self.request.preview.startswith(PREVIEW_WARNING)
 
     @cached_property
     def history(self) -> list[Step]:
