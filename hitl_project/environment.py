@@ -6,12 +6,13 @@ import os
 import re
 import secrets
 import tempfile
+from collections.abc import Iterator
 from contextlib import suppress
 from importlib.util import find_spec
 from operator import methodcaller
 from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 import dotenv
 import dotenv.parser
@@ -21,6 +22,7 @@ from django.core.exceptions import ImproperlyConfigured
 LOOPBACK = ["127.0.0.1", "localhost", "[::1]"]
 SMTP_PORTS = {"smtp": 25, "smtp+tls": 587, "smtp+ssl": 465}
 PATHS = ("SAYSO_AGENTS", "SAYSO_DATA_DIR", "SAYSO_USD_ASSETS", "SAYSO_USD_STAGE", "SSL_CERT_DIR", "SSL_CERT_FILE")
+ROLES_OF_PEOPLE = ("reviewer", "operator", "auditor", "admin")
 
 
 def load_dotenv(path: Path) -> None:
@@ -213,7 +215,7 @@ def mail_sender() -> str:
 def oidc() -> dict[str, str]:
     """The identity provider, or nothing if none of its settings is set."""
     given = {name: setting(f"SAYSO_OIDC_{name.upper()}") for name in ("issuer", "client_id", "client_secret")}
-    if not any(given.values()) and not setting("SAYSO_OIDC_NAME"):
+    if not any(given.values()) and not any(setting(f"SAYSO_OIDC_{name}") for name in ("NAME", "DOMAINS", "GROUPS")):
         return {}
     if missing := [f"SAYSO_OIDC_{name.upper()}" for name, value in given.items() if not value]:
         raise ImproperlyConfigured(f"Single sign-on also needs {' and '.join(missing)}. Or unset every SAYSO_OIDC_*.")
@@ -222,6 +224,104 @@ def oidc() -> dict[str, str]:
     if not re.fullmatch(rf"({secure})(/[^\s?#]*)?", given["issuer"]) or "/.well-known/" in given["issuer"]:
         raise ImproperlyConfigured("SAYSO_OIDC_ISSUER must be like https://id.example.com, without /.well-known/.")
     return given | {"name": setting("SAYSO_OIDC_NAME", "single sign-on")}
+
+
+def is_multi_tenant(issuer: str) -> bool:
+    """Whether strangers have accounts there too: Google, and Microsoft's addresses for any tenant or personal use."""
+    shared = {"common", "organizations", "consumers", "{tenantid}", "9188040d-6c67-4c5b-b112-36a304b66dad"}
+    parts = urlsplit(unquote(issuer).lower())
+    tenant = parts.path.strip("/").partition("/")[0]
+    return tenant in shared or (parts.hostname or "").rstrip(".") == "accounts.google.com"
+
+
+def _require_single_tenant(name: str) -> None:
+    if is_multi_tenant(setting("SAYSO_OIDC_ISSUER")):
+        raise ImproperlyConfigured(
+            f"{name} cannot be used with a multi-tenant SAYSO_OIDC_ISSUER, where strangers have accounts too. "
+            "For Entra ID, use https://login.microsoftonline.com/TENANT_ID/v2.0. For Google, unset it."
+        )
+
+
+def oidc_domains() -> list[str]:
+    domains = [each.removeprefix("@") for each in re.findall(r"[^\s,;]+", setting("SAYSO_OIDC_DOMAINS"))]
+    for domain in domains:
+        if not re.fullmatch(r"[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+", domain):
+            raise ImproperlyConfigured(
+                f"SAYSO_OIDC_DOMAINS must be like example.com,example.org, not {domain!r}. Name each domain in full, "
+                "in ASCII and with no wildcard."
+            )
+    if domains:
+        _require_single_tenant("SAYSO_OIDC_DOMAINS")
+    return [domain.lower() for domain in domains]
+
+
+def oidc_groups() -> dict[str, dict[str, list[str]]]:
+    """The `roles` and the `teams` that each of the provider's groups gives."""
+    groups: dict[str, dict[str, list[str]]] = {}
+    for group, rights in _group_entries(setting("SAYSO_OIDC_GROUPS")):
+        if not (group and rights):
+            raise _unreadable_groups("Each entry needs a group, and a role or a team.")
+        # Entra ID sends its ids in lower case. Names must match as they are.
+        is_id = re.fullmatch(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", group)
+        given = groups.setdefault(group.lower() if is_id else group, {"roles": [], "teams": []})
+        for right in rights:
+            if (role := right.lower().removeprefix("role:").strip()) in ROLES_OF_PEOPLE:
+                given["roles"].append(role)
+            elif team := re.fullmatch(r"(?i)team\s*:\s*(\w([\w &.-]{0,62}\w)?)", right):
+                given["teams"].append(team[1])
+            else:
+                raise _unreadable_groups(f"{right!r} is neither team:NAME nor one of {', '.join(ROLES_OF_PEOPLE)}.")
+    if groups:
+        _require_single_tenant("SAYSO_OIDC_GROUPS")
+    return groups
+
+
+def _group_entries(text: str) -> Iterator[tuple[str, list[str]]]:
+    def split(rights: str) -> list[str]:
+        return [right.strip() for right in re.split("[,+]", rights) if right.strip()]
+
+    if not text.startswith("{"):
+        for entry in filter(str.strip, re.split("[;\n]", text)):
+            group, _, rights = entry.rpartition("=")  # the last one, since a group may be CN=Finance,OU=Groups
+            if "=" in group and not re.fullmatch(r"\W*\w+=[^=]+(,\s*(?i:CN|OU|DC|O)=[^=]+)+", group):
+                raise _unreadable_groups("Put a semicolon between groups.")
+            yield group.strip().strip("\"'"), split(rights)
+        return
+    try:
+        for group, given in json.loads(text).items():
+            if isinstance(given, dict) and given.keys() <= {"roles", "teams"}:
+                given = [f"{key[:-1]}:{name}" for key, names in given.items() for name in split(_joined(names))]
+            yield group, split(_joined(given))
+    except (TypeError, ValueError):
+        raise _unreadable_groups('As JSON, it must be like {"Finance": ["reviewer", "team:finance"]}.') from None
+
+
+def _joined(names: object) -> str:
+    return ",".join(names if isinstance(names, list) else [names])
+
+
+def _unreadable_groups(why: str) -> ImproperlyConfigured:
+    return ImproperlyConfigured(f"SAYSO_OIDC_GROUPS must be like IT=admin; Finance=reviewer,team:finance. {why}")
+
+
+def passwords() -> bool:
+    text = setting("SAYSO_PASSWORDS", "on").lower()
+    if text in ("on", "true", "yes", "1"):
+        return True
+    if text not in ("off", "false", "no", "0"):
+        raise ImproperlyConfigured(f"SAYSO_PASSWORDS must be on or off, not {text!r}.")
+    if not setting("SAYSO_OIDC_ISSUER"):
+        raise ImproperlyConfigured("SAYSO_PASSWORDS is off, so nobody could sign in. Set SAYSO_OIDC_ISSUER too.")
+    return False
+
+
+def session_hours() -> float | None:
+    if not (text := setting("SAYSO_SESSION_HOURS")):
+        return None
+    with suppress(ValueError):
+        if 0 < (hours := float(text.lower().removesuffix("h"))) <= 8760:
+            return hours
+    raise ImproperlyConfigured(f"SAYSO_SESSION_HOURS must be a number above 0 and up to 8760, not {text!r}.")
 
 
 def slack() -> dict[str, str]:

@@ -36,6 +36,7 @@ if SAYSO_URL.startswith("https:"):
     SECURE_HSTS_SECONDS = 365 * 86_400
     # HSTS for subdomains, and preloading, bind hosts that are not Sayso's. That is for the domain's owner to choose.
     SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
+SESSION_ENGINE = "approvals.accounts.session_store"
 SESSION_COOKIE_NAME = "sayso_session"
 CSRF_COOKIE_NAME = "sayso_csrf"
 DATA_UPLOAD_MAX_MEMORY_SIZE = 2 * 1024 * 1024
@@ -146,6 +147,10 @@ ACCOUNT_SESSION_REMEMBER = True
 # refuses do not count against the address.
 ACCOUNT_RATE_LIMITS = {"login": None, "login_failed": "10/5m/key,100/m/ip", "reset_password": "3/h/key,20/m/ip"}
 SAYSO_OIDC = environment.oidc()
+SAYSO_OIDC_DOMAINS = environment.oidc_domains()
+SAYSO_OIDC_GROUPS = environment.oidc_groups()
+SAYSO_PASSWORDS = environment.passwords()
+SAYSO_SESSION_HOURS = environment.session_hours()
 SOCIALACCOUNT_ADAPTER = "approvals.views.accounts.sso.Adapter"
 
 EMAIL_URL = setting("EMAIL_URL")

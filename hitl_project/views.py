@@ -74,7 +74,7 @@ def home(request: HttpRequest) -> HttpResponse:
         return redirect("runs")
     if user.can_audit:
         return redirect("audit")
-    return render(request, "no_role.html")
+    return render(request, "no_role.html", {"sso_gives_roles": settings.SAYSO_OIDC_GROUPS})
 
 
 @require_safe

@@ -1,5 +1,7 @@
 import hashlib
 import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, ClassVar, Self
 from zoneinfo import ZoneInfo
@@ -7,7 +9,7 @@ from zoneinfo import ZoneInfo
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.core.validators import RegexValidator
 from django.db import models
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 from django.db.models.functions import Lower
 from django.urls import reverse
 from django.utils import timezone
@@ -44,14 +46,50 @@ class Team(models.Model):
         return self.name
 
 
+@dataclass(frozen=True)
+class Rights:
+    """Roles and teams, by their names."""
+
+    roles: frozenset[str] = frozenset()
+    teams: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, grants: Iterable["Grant"]) -> "Rights":
+        pairs = [(grant.role, grant.team) for grant in grants]
+        return cls(frozenset(role for role, _ in pairs if role), frozenset(team for _, team in pairs if team))
+
+    def __or__(self, other: "Rights") -> "Rights":
+        return Rights(self.roles | other.roles, self.teams | other.teams)
+
+    def __sub__(self, other: "Rights") -> "Rights":
+        return Rights(self.roles - other.roles, self.teams - other.teams)
+
+    def listed(self) -> dict[str, list[str]]:
+        return {"roles": [role for role in Role.values if role in self.roles], "teams": sorted(self.teams)}
+
+
 class UserManager(BaseUserManager["User"]):
+    def with_role(self, role: str) -> models.QuerySet["User"]:
+        """Those who hold it now, active or not. The column alone would include a role that has lapsed."""
+        return self.filter(**{f"is_{role}": True}).exclude(
+            pk__in=Grant.objects.lapsed().filter(role=role).values("user")
+        )
+
+    def memberships(self) -> models.QuerySet[Any]:
+        """The pairs of `user` and `team` that hold now. The table alone would include those that have lapsed."""
+        lapsed = Grant.objects.lapsed().filter(user=OuterRef("user"), team=OuterRef("team__name"))
+        return User.teams.through.objects.filter(~Exists(lapsed))
+
     def with_email(self, email: str) -> models.QuerySet["User"]:
         # Beyond ASCII, ignoring case would let a look-alike letter pass for another.
         return self.filter(Q(email__iexact=email) if email.isascii() else Q(email=email)).exclude(email="")
 
 
 class User(AbstractBaseUser):
-    """A person, or a program if its role is `service`. History holds the name, so it is never changed or reused."""
+    """A person, or a program if its role is `service`. History holds the name, so it is never changed or reused.
+
+    The roles and teams are all that it holds, whether from an admin or from a `Grant`.
+    """
 
     username = models.CharField(
         max_length=150, unique=True, validators=[validate_username], error_messages={"unique": NAME_IN_USE}
@@ -67,6 +105,7 @@ class User(AbstractBaseUser):
     teams = models.ManyToManyField(Team, related_name="members", blank=True)
     created_at = models.DateTimeField(default=timezone.now)
     session_epoch = models.PositiveIntegerField(default=0, db_default=0, help_text="Raising it ends every session.")
+    grants_lapse_at = models.DateTimeField(null=True, blank=True, db_index=True, help_text="Null if it has no grant.")
 
     objects: ClassVar[UserManager] = UserManager()
 
@@ -95,6 +134,15 @@ class User(AbstractBaseUser):
     def get_session_auth_hash(self) -> str:
         return hashed(f"{super().get_session_auth_hash()}:{self.session_epoch}")
 
+    @classmethod
+    def from_db(cls, db: str | None, field_names: Collection[str], values: Collection[Any]) -> Self:
+        """A role lapses by the clock alone, so that no route depends on a worker having put that on record."""
+        user = super().from_db(db, field_names, values)
+        if "grants_lapse_at" in field_names:
+            for role in user.lapsed_rights.roles:
+                setattr(user, f"is_{role}", False)
+        return user
+
     def end_sessions(self) -> None:
         User.objects.filter(pk=self.pk).update(session_epoch=models.F("session_epoch") + 1)
 
@@ -105,7 +153,7 @@ class User(AbstractBaseUser):
     @property
     def profile(self) -> dict[str, Any]:
         """All that an admin sets."""
-        return {"roles": self.roles, "teams": sorted(self.team_names), "email": self.email}
+        return {**self.own_rights.listed(), "email": self.email}
 
     @property
     def digest(self) -> str:
@@ -129,7 +177,61 @@ class User(AbstractBaseUser):
 
     @property
     def team_names(self) -> set[str]:
-        return {team.name for team in self.teams.all()}
+        return {team.name for team in self.teams.all()} - self.lapsed_rights.teams
+
+    @property
+    def rights(self) -> Rights:
+        return Rights(frozenset(self.roles), frozenset(self.team_names))
+
+    @property
+    def own_rights(self) -> Rights:
+        """What an admin gave, which no group takes away."""
+        return self.rights - self.rights_only_from_groups
+
+    @property
+    def group_rights(self) -> Rights:
+        return Rights.of(self._grants)
+
+    @property
+    def rights_only_from_groups(self) -> Rights:
+        return Rights.of(grant for grant in self._grants if not grant.is_also_own)
+
+    @property
+    def grants_have_lapsed(self) -> bool:
+        return self.grants_lapse_at is not None and self.grants_lapse_at <= timezone.now()
+
+    @property
+    def lapsed_rights(self) -> Rights:
+        return self.rights_only_from_groups if self.grants_have_lapsed else Rights()
+
+    @property
+    def _grants(self) -> Iterable["Grant"]:
+        return self.grants.all() if self.grants_lapse_at else ()
+
+
+class GrantQuerySet(models.QuerySet["Grant"]):
+    def lapsed(self) -> Self:
+        return self.filter(user__grants_lapse_at__lte=timezone.now(), is_also_own=False)
+
+
+class Grant(models.Model):
+    """A role, or else a team, that a group at the identity provider gave at a person's last single sign-on."""
+
+    LASTS = timedelta(days=7)
+
+    user = models.ForeignKey(User, models.PROTECT, related_name="grants")
+    group = models.TextField()
+    role = models.CharField(max_length=16, blank=True)
+    team = models.CharField(max_length=64, blank=True)
+    is_also_own = models.BooleanField(default=False, help_text="An admin gave it too, so it outlasts the group.")
+
+    objects = GrantQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["team", "role", "group"]
+
+    def __str__(self) -> str:
+        return f"the {self.role} role" if self.role else f"the team {self.team}"
 
 
 class Identity(models.Model):

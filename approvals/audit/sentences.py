@@ -132,6 +132,7 @@ SENTENCES: dict[str | tuple[str, str], str] = {
     Action.CHECKPOINT_SIGNED: "{who} took a signed checkpoint.",
     Action.KEYS_CHANGED: "{who} changed the keys of this installation.",
     Action.USER_ADDED: "{who} added {user}, {roles_and_teams}.",
+    (Action.USER_ADDED, "groups"): "{who} added {user} at their first single sign-on, {roles_and_teams}, for {groups}.",
     (Action.USER_SIGNED_IN, "link"): "{who} signed in with a one-time link.",
     (Action.USER_SIGNED_IN, "sso"): "{who} signed in with single sign-on.",
     Action.USER_SIGNED_IN: "{who} signed in.",
@@ -139,10 +140,19 @@ SENTENCES: dict[str | tuple[str, str], str] = {
     Action.PASSWORD_CHANGED: "{who} changed the password of {user}.",
     Action.TOKEN_ISSUED: "{who} made the API token {token} for {user}.",
     Action.TOKEN_REVOKED: "{who} revoked the API token {token} of {user}.",
-    Action.USER_CHANGED: "{who} changed {user}: {account_changes}.",
+    Action.USER_CHANGED: "{who} changed {user}: {account_changes}.{still_from_groups}",
+    (Action.USER_CHANGED, "groups"): "{who} changed {user} to match their groups: {account_changes}.",
+    (Action.USER_CHANGED, "groups_missing"): "{who} got no list of groups for {user}, and {account_changes}.",
+    (
+        Action.USER_CHANGED,
+        "groups_truncated",
+    ): "{who} got a truncated list of groups for {user}, and {account_changes}.",
+    (Action.USER_CHANGED, "groups_lapsed"): "{user} had no single sign-on for seven days, so {who} {account_changes}.",
+    (Action.USER_CHANGED, "unlinked"): "{who} ended what groups gave {user}: {account_changes}.",
     Action.USER_DEACTIVATED: "{who} deactivated {user}{ending_in_reason}",
     Action.USER_REACTIVATED: "{who} reactivated {user}.",
     (Action.LINK_ISSUED, "invitation"): "{who} made an invitation link for {user}.",
+    (Action.LINK_ISSUED, "sign_in"): "{who} made a one-time sign-in link for {user}.",
     (Action.LINK_ISSUED, "reset"): "{who} made a password reset link for {user}.",
     (Action.LINK_ISSUED, "forgotten"): "Someone asked for a password reset link to be mailed to {user}.",
     (Action.PASSWORD_RESET, "invitation"): "{who} accepted an invitation, and chose a password.",
@@ -154,6 +164,7 @@ SENTENCES: dict[str | tuple[str, str], str] = {
     Action.STAND_IN_REVOKED: "{who} revoked {deputy} as the stand-in for {user}.",
     Action.APPROVAL_UNCOUNTED: "The approval of {tool} by {user} no longer counts{ending_in_reason}",
     Action.IDENTITY_LINKED: "{who} was linked to single sign-on, by the verified email {email}.",
+    (Action.IDENTITY_LINKED, "False"): "{who} was linked to single sign-on, by the email {email} in a trusted domain.",
     Action.IDENTITY_UNLINKED: "{who} unlinked {user} from single sign-on.",
     Action.SLACK_LINKED: "{who} was linked to the Slack member {member} of the workspace {workspace}.",
     Action.SLACK_UNLINKED: "{who} unlinked {user} from the Slack member {member}.",
@@ -171,6 +182,9 @@ VARIES_BY: dict[str, str] = {
     Action.CALL_FINISHED: "outcome",
     Action.DESTINATION_ADDED: "sends_values",
     Action.AUDIT_EXPORTED: "form",
+    Action.USER_ADDED: "cause",
+    Action.USER_CHANGED: "cause",
+    Action.IDENTITY_LINKED: "email_verified",
     Action.USER_SIGNED_IN: "method",
     Action.SIGN_IN_FAILED: "fault",
     Action.LINK_ISSUED: "purpose",
@@ -227,6 +241,12 @@ def _account_changes(entry: Entry) -> SafeString:
     return listed(found)
 
 
+def _still_from_groups(entry: Entry) -> str:
+    old, new, given = entry.data["old"], entry.data["new"], entry.data.get("from_groups", {})
+    kept = [each for key, names in given.items() for each in names if each in old[key] and each not in new[key]]
+    return format_html(" Their groups still give {}.", listed(map(visible, kept))) if kept else ""
+
+
 def _rules(entry: Entry) -> SafeString:
     names = [quoted(rule["name"]) for rule in entry.data["rules"]]
     return format_html("the rule{} {}", "s" if len(names) > 1 else "", listed(names))
@@ -268,6 +288,8 @@ PHRASES: dict[str, Callable[[Entry], str]] = {
     "deputy": lambda entry: name(entry.data["deputy"]),
     "period": lambda entry: entry.data["period"],
     "account_changes": _account_changes,
+    "still_from_groups": _still_from_groups,
+    "groups": lambda entry: format_html("being in {}", listed(map(quoted, entry.data["groups"]))),
     "rules": _rules,
     "roles_and_teams": _roles_and_teams,
     "changes": lambda entry: changes(entry.data),

@@ -6,7 +6,7 @@ import uuid
 from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
-from approvals.accounts.models import StandIn, Team, User
+from approvals.accounts.models import Grant, Role, StandIn, User
 from approvals.calls.models import Decision, ImageFile, Kind, Request, RequestQuerySet, Requirement, Status
 from approvals.calls.quorum import Approver, Quorum
 from approvals.core.errors import Forbidden, NotFound
@@ -18,10 +18,11 @@ def routed_to(user: User, *, or_formerly: bool = False) -> Q:
     if not user.is_reviewer:
         return routed
     away = StandIn.objects.current().filter(deputy=user, away__is_active=True, away__is_reviewer=True)
+    away = away.exclude(away__in=Grant.objects.lapsed().filter(role=Role.REVIEWER).values("user"))
     if not or_formerly:  # a stand-in for a barred starter may see it, as the starter may, and cannot decide it
         barred = Request.objects.filter(pk=OuterRef(OuterRef(OuterRef("request"))), barred=OuterRef("away"))
         away = away.filter(~Exists(barred))
-    teams = Team.objects.filter(Q(members=user) | Q(members__in=away.values("away"))).values("name")
+    teams = User.objects.memberships().filter(Q(user=user) | Q(user__in=away.values("away"))).values("team__name")
     escalated = Q(escalated=True) | Q(escalates_at__lte=timezone.now())
     asked = Q(team="") | Q(team__in=teams) | (escalated & Q(escalate_to__in=teams))
     requirements = Requirement.objects.filter(asked, request=OuterRef("pk"), approvals__gt=0)

@@ -28,6 +28,7 @@ def fire_deadlines() -> None:
     undecided = Request.objects.pending().filter(expires_at__lte=now).order_by().values_list("call_id", flat=True)
     _each(undecided.union(Call.objects.filter(due_at__lte=now).values_list("pk")), lifecycle.expire)
     _each(Requirement.objects.filter(escalates_at__lte=now).order_by().values_list("request_id", flat=True), _escalate)
+    signals.deadlines_fired.send(None)
 
 
 def _each(due: Iterable[Any], fire: Callable[[Any], None]) -> None:

@@ -7,7 +7,7 @@ from itertools import chain, groupby, zip_longest
 
 from django.db.models import Q, QuerySet
 
-from approvals.accounts.models import StandIn, User
+from approvals.accounts.models import Role, StandIn, User
 from approvals.calls.models import Decision, Kind, Request, Requirement
 from approvals.calls.stages import Progress, Stage, in_stages
 
@@ -126,16 +126,16 @@ class Quorum:
     def eligible(self) -> QuerySet[User]:
         """Everyone who may decide it now. It asks in SQL what `admits` does, since there may be thousands."""
         if self.request.kind == Kind.RECOVERY:
-            return User.objects.filter(is_active=True, is_operator=True)
-        own = Q(is_active=True, is_reviewer=True)
+            return User.objects.with_role(Role.OPERATOR).filter(is_active=True)
+        own = Q(is_active=True)
         if not all(requirement.allow_starter for requirement in self.requirements):
             own &= ~Q(username__in=self.request.starters)
         if not any(requirement.admits(()) for requirement in self.asked):
             teams = [team for each in self.asked for team in (each.team, each.escalate_to) if each.admits({team})]
-            own &= Q(pk__in=User.objects.filter(teams__name__in=teams).values("pk"))
+            own &= Q(pk__in=User.objects.memberships().filter(team__name__in=teams).values("user"))
         stand_ins = StandIn.objects.current().select_related("away", "deputy")
         deputies = [each.deputy_id for each in stand_ins if self.admits(Approver(each.deputy, each))]
-        return User.objects.filter(own | Q(pk__in=deputies))
+        return User.objects.with_role(Role.REVIEWER).filter(own | Q(pk__in=deputies))
 
     def eligible_names(self) -> list[str]:
         return sorted(self.eligible().order_by().values_list("username", flat=True))

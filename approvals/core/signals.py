@@ -14,6 +14,8 @@ request_changed = Signal()
 """With every audit entry about a request that has been opened, but for a refusal. The change may be half made."""
 run_finished = Signal()
 
+deadlines_fired = Signal()
+"""Sent on every round of a worker's sweeper, outside any transaction."""
 rule_saved = Signal()
 """Sent once the rule, its sender, has been committed."""
 stand_in_named = Signal()

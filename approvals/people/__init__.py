@@ -1,14 +1,14 @@
 """Every change to an account. Each runs under the audit lock, so two admins never act on the same stale state."""
 
+from approvals.people.identities import sign_in_by_identity, unlink_identity
 from approvals.people.links import LINK_LIFETIME, PasswordLink, find_link, issue_link
 from approvals.people.passwords import change_password, forgot_password, password_link, reset_password
 from approvals.people.sessions import (
+    issue_sign_in_link,
     record_failed_sign_in,
     sign_in,
-    sign_in_by_identity,
     sign_in_by_link,
     sign_out,
-    unlink_identity,
 )
 from approvals.people.stand_ins import name_stand_in, revoke_stand_in
 from approvals.people.tokens import issue_token, revoke_token
@@ -37,6 +37,7 @@ __all__ = [
     "forgot_password",
     "invite",
     "issue_link",
+    "issue_sign_in_link",
     "issue_token",
     "name_stand_in",
     "password_link",

@@ -8,6 +8,7 @@ from django.conf import settings
 from django.urls import reverse
 from django.utils import timezone
 
+from approvals.accounts.access import has_real_people
 from approvals.accounts.models import Link, User, hashed
 from approvals.audit.chain import audited
 from approvals.core.errors import NotFound
@@ -50,9 +51,12 @@ def store_link(purpose: Link.Purpose, user: User | None, made_by: User | None = 
 
 def find_link(secret: str, *purposes: Link.Purpose) -> Link:
     links = Link.objects.filter(purpose__in=purposes, hash=hashed(secret), expires_at__gt=timezone.now())
-    if link := links.exclude(user__is_active=False).select_related("user").first():
+    link = links.exclude(user__is_active=False).select_related("user", "made_by").first()
+    if link and (not link.made_by or link.made_by.is_admin):  # its maker's role may have lapsed
         return link
     remedy = "Ask for a new one." if purposes == FOR_PASSWORDS else "Starting Sayso again prints a new one."
+    if purposes == (Link.Purpose.SIGN_IN,) and has_real_people():
+        remedy = "`sayso signinlink NAME` prints a new one."
     raise NotFound(f"This link has been used, or has expired. {remedy}")
 
 

@@ -3,6 +3,7 @@
 import logging
 from concurrent.futures import ThreadPoolExecutor
 
+from django.conf import settings
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.core.mail import send_mail
@@ -15,10 +16,15 @@ from approvals.accounts.actor import SYSTEM, Actor, Via
 from approvals.accounts.models import Link, User
 from approvals.audit.chain import audited
 from approvals.audit.models import Action
-from approvals.core.errors import Conflict, Invalid
+from approvals.core.errors import Conflict, Forbidden, Invalid
 from approvals.core.transactions import release_connection
 from approvals.people.links import FOR_PASSWORDS, PasswordLink, find_link, store_link, use_link
 from approvals.people.records import audit, require_active
+
+
+def require_passwords() -> None:
+    if not settings.SAYSO_PASSWORDS:
+        raise Forbidden(f"Passwords are turned off here. Sign in with {settings.SAYSO_OIDC['name']}.")
 
 
 def change_password(user: User, password: str, *, by: Actor) -> None:
@@ -35,6 +41,7 @@ def change_password(user: User, password: str, *, by: Actor) -> None:
 def password_link(user: User, *, by: Actor) -> PasswordLink:
     """Issues an invitation, or a reset link if the user has a password. Their earlier links stop working."""
     require_admin(by, "make a password link")
+    require_passwords()
     user = require_active(user)
     if user.is_service:
         raise Conflict("A service account uses a token, not a password.")
@@ -97,11 +104,21 @@ def mail_link(link: PasswordLink) -> bool:
     is_invitation = link.purpose == Link.Purpose.INVITATION
     subject = "You are invited to Sayso" if is_invitation else "Choose a new password for Sayso"
     body = render_to_string("account/link_mail.txt", {"link": link, "is_invitation": is_invitation})
+    return _mail(link.user, subject, body)
+
+
+def mail_welcome(user: User) -> bool:
+    """The invitation when passwords are off. It holds no secret."""
+    context = {"user": user, "url": settings.SAYSO_URL, "sso": settings.SAYSO_OIDC["name"]}
+    return _mail(user, "You are invited to Sayso", render_to_string("account/welcome_mail.txt", context))
+
+
+def _mail(user: User, subject: str, body: str) -> bool:
     release_connection()
     try:
-        send_mail(subject, body, None, [link.user.email])
+        send_mail(subject, body, None, [user.email])
     except (OSError, ValueError) as error:
-        logger.warning("The password link for %s was not mailed: %r. Check EMAIL_URL.", link.user, error)
+        logger.warning("The link for %s was not mailed: %r. Check EMAIL_URL.", user, error)
         return False
     return True
 

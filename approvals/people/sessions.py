@@ -1,21 +1,18 @@
-"""Signing in and out, by password, link or single sign-on. Single sign-on never creates an account."""
+"""Signing in and out, by password, link or single sign-on, and failed attempts."""
 
-from dataclasses import asdict, dataclass
 from typing import Literal
 
 from django.utils import timezone
 
-from approvals.accounts.access import require_admin
-from approvals.accounts.actor import SYSTEM, Actor, Via
-from approvals.accounts.models import Identity, Link, User
+from approvals.accounts.actor import SHELL, SYSTEM, Actor, Via
+from approvals.accounts.models import Link, User
 from approvals.audit import chain
 from approvals.audit.chain import audited
 from approvals.audit.models import Action, Entry
 from approvals.core.errors import Conflict, Forbidden
 from approvals.core.text import storable
-from approvals.people import slack, stand_ins, tokens
-from approvals.people.links import use_link
-from approvals.people.records import audit
+from approvals.people.links import issue_link, use_link
+from approvals.people.records import audit, require_active
 
 FAILURES_AN_HOUR = 5
 
@@ -27,6 +24,15 @@ def sign_in(user: User, *, method: Literal["password", "link", "sso"]) -> None:
     if user.is_service:
         raise Forbidden("A service account uses a token, and cannot sign in.")
     audit(Action.USER_SIGNED_IN, by, user, method=method)
+
+
+@audited()
+def issue_sign_in_link(user: User) -> str:
+    """Only for the shell: an admin who could make one could decide in anyone's name. Returns the link's secret."""
+    if require_active(user).is_service:
+        raise Conflict("A service account uses a token, and cannot sign in.")
+    audit(Action.LINK_ISSUED, SHELL, user, purpose=Link.Purpose.SIGN_IN)
+    return issue_link(Link.Purpose.SIGN_IN, user)
 
 
 @audited()
@@ -68,60 +74,3 @@ def _fault(user: User | None) -> str:
     if not user:
         return "name"
     return "password" if user.is_active and not user.is_service else "account"
-
-
-@dataclass(frozen=True)
-class Claims:
-    issuer: str
-    subject: str
-    email: str
-    email_verified: bool
-
-
-def sign_in_by_identity(claims: Claims) -> User:
-    try:
-        return _sign_in_or_link(claims)
-    except Forbidden as refusal:
-        with audited():
-            who = claims.email or claims.subject
-            chain.record(Action.SIGN_IN_REFUSED, SYSTEM, "sso", person=who, reason=str(refusal), **asdict(claims))
-        raise
-
-
-@audited()
-def unlink_identity(user: User, *, by: Actor) -> None:
-    """Also ends the sessions, tokens, link to Slack and stand-ins, because the wrong person may have signed in."""
-    require_admin(by, "unlink single sign-on")
-    if not user.identities.all().delete()[0]:
-        raise Conflict(f"{user} is not linked to single sign-on.")
-    user.end_sessions()
-    audit(Action.IDENTITY_UNLINKED, by, user)
-    for token in user.tokens.unspent():
-        tokens.revoke(token, by)
-    slack.revoke(user, by)
-    stand_ins.revoke_all(user, by)
-
-
-@audited()
-def _sign_in_or_link(claims: Claims) -> User:
-    known = Identity.objects.filter(issuer=claims.issuer, subject=claims.subject).first()
-    user = known.user if known else _link(claims)
-    sign_in(user, method="sso")
-    return user
-
-
-def _link(claims: Claims) -> User:
-    if not (claims.email and claims.email_verified):
-        raise Forbidden("Your identity provider has not verified your email. Verify it there, or ask an admin.")
-    people = list(User.objects.with_email(claims.email).filter(is_active=True, is_service=False))
-    if not people:
-        raise Forbidden("No active account here has your email. Ask an admin to invite you.")
-    if len(people) > 1:
-        raise Forbidden("Several accounts here have your email. Ask an admin to leave it on one.")
-    user = people[0]
-    if user.identities.filter(issuer=claims.issuer).exists():
-        raise Forbidden("The account with your email is linked to another identity. Ask an admin to unlink it.")
-    Identity.objects.create(user=user, issuer=claims.issuer, subject=claims.subject)
-    user.links.filter(purpose=Link.Purpose.INVITATION).delete()
-    audit(Action.IDENTITY_LINKED, Actor(user, Via.BROWSER), user, **asdict(claims))
-    return user

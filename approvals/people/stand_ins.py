@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from approvals.accounts.access import require_self_or_admin
 from approvals.accounts.actor import Actor
-from approvals.accounts.models import StandIn, User
+from approvals.accounts.models import Role, StandIn, User
 from approvals.audit.chain import after_commit, audited
 from approvals.audit.hashes import timestamp
 from approvals.audit.models import Action
@@ -64,7 +64,7 @@ def _check_people(away: User, deputy: User) -> None:
     if away == deputy:
         raise Invalid.field("deputy", "Nobody stands in for themselves. Choose someone else.")
     for user in (away, deputy):
-        if not User.objects.filter(pk=user.pk, is_active=True, is_reviewer=True).exists():
+        if not User.objects.with_role(Role.REVIEWER).filter(pk=user.pk, is_active=True).exists():
             raise Invalid.field("deputy", f"{user} is not an active reviewer. Only reviewers stand in for each other.")
 
 

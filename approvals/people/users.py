@@ -1,19 +1,24 @@
 """Adds, changes, deactivates and reactivates accounts, and adds and removes teams."""
 
-from collections.abc import Iterable
+import itertools
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from approvals.accounts.access import has_real_people, needs_setting_up, require_admin
 from approvals.accounts.actor import SHELL, SYSTEM, Actor, Via
-from approvals.accounts.models import Link, Role, Team, User
+from approvals.accounts.models import Link, Rights, Role, Team, User
 from approvals.audit import chain
 from approvals.audit.chain import audited
 from approvals.audit.models import Action
 from approvals.calls.decisions import void_approvals
 from approvals.core.errors import Conflict, Invalid, NotFound
 from approvals.people import slack, stand_ins, tokens
+from approvals.people.groups import Cause, record_lapse, store_grants
 from approvals.people.links import PasswordLink, use_link
 from approvals.people.passwords import password_link, set_password
 from approvals.people.records import audit, require_active, save
+from approvals.people.rights import revoke_lost_access, set_roles, store_rights, team_named
 from approvals.policy.actions import remove_sample_rules
 from approvals.policy.models import Rule
 
@@ -52,7 +57,7 @@ def sample_user(username: str, roles: Iterable[str], teams: Iterable[str] = ()) 
     return user
 
 
-def set_up(secret: str, *, username: str, password: str, email: str = "") -> User:
+def set_up(secret: str, *, username: str, password: str | None, email: str = "") -> User:
     """Make the first account. It holds every role of a person, since there is nobody else yet."""
     user = _draft(username, [Role.ADMIN, Role.OPERATOR, Role.REVIEWER], email, password)
     with audited():
@@ -73,8 +78,21 @@ def _draft(username: str, roles: Iterable[str], email: str, password: str | None
 
 
 def _add(user: User, teams: Iterable[str], by: Actor) -> User:
-    set_teams(save(user), teams)
-    audit(Action.USER_ADDED, by, user, roles=user.roles, teams=sorted(user.team_names), email=user.email)
+    save(user).teams.set([team_named(name) for name in teams])
+    return _record_new(user, by)
+
+
+def add_member_of_groups(email: str, groups: Sequence[str]) -> User:
+    """The account for a first single sign-on. It is named after the email, since people choose their other claims."""
+    stem = re.sub(r"[^a-z0-9_.+-]", "", email.rpartition("@")[0].lower()).lstrip("_.+-")[:140] or "person"
+    names = (stem if number == 1 else f"{stem}-{number}" for number in itertools.count(1))
+    name = next(name for name in names if not User.objects.filter(username__iexact=name).exists())
+    store_grants(user := save(_draft(name, (), email, None)), groups)
+    return _record_new(user, SYSTEM, cause=Cause.GROUPS, groups=list(groups))
+
+
+def _record_new(user: User, by: Actor, **details: Any) -> User:
+    audit(Action.USER_ADDED, by, user, **user.rights.listed(), email=user.email, **details)
     if not user.is_sample and not user.is_service:
         for sample in User.objects.filter(is_sample=True, is_active=True):
             _deactivate(sample, SYSTEM, reason="Sample accounts end when the first real person has an account.")
@@ -85,28 +103,36 @@ def _add(user: User, teams: Iterable[str], by: Actor) -> User:
 
 @audited()
 def change_user(user: User, *, by: Actor, roles: Iterable[str], teams: Iterable[str], email: str, seen: str) -> None:
-    """`seen` is the account's digest as the admin saw it: a form left open must not give a lost role back."""
+    """Sets what an admin gives. What groups give is held besides.
+
+    `seen` is the account's digest as the admin saw it: a form left open must not give a lost role back.
+    """
     require_admin(by, "change an account")
-    old, new = User.objects.prefetch_related("teams").get(pk=user.pk), User.objects.get(pk=user.pk)
-    if seen != old.digest:
+    user = record_lapse(user.pk)
+    if seen != user.digest:
         raise Conflict(f"Someone changed {user} while you had this page open. Open it again to see what they did.")
-    set_roles(new, roles)
-    if new.is_service != old.is_service:
+    old, held, from_groups = user.profile, user.rights, user.group_rights
+    own = Rights(frozenset(roles), frozenset(team_named(name).name for name in teams))
+    set_roles(user, own.roles | from_groups.roles)
+    if user.is_service != (Role.SERVICE in held.roles):
         raise Invalid.field("roles", "A person cannot become a service account, nor the reverse. Make another account.")
-    if not new.is_admin:
-        _require_another_admin(old)
-    new.email = email
-    set_teams(save(new), teams)
-    if new.profile != old.profile:
-        audit(Action.USER_CHANGED, by, new, old=old.profile, new=new.profile)
-        _revoke_lost_access(old, new, by)
+    if not user.is_admin:
+        require_another_admin(user)
+    user.email = email
+    store_rights(save(user), own)
+    if user.profile != old:
+        besides = {"from_groups": from_groups.listed()} if user.grants_lapse_at else {}
+        audit(Action.USER_CHANGED, by, user, old=old, new=user.profile, **besides)
+        if email != old["email"]:
+            user.links.all().delete()  # they may have gone to the old address
+        revoke_lost_access(user, held - user.rights, by)
 
 
 @audited()
 def deactivate(user: User, *, by: Actor) -> None:
     require_admin(by, "deactivate an account")
     user = require_active(user)
-    _require_another_admin(user)
+    require_another_admin(user)
     _deactivate(user, by)
 
 
@@ -135,34 +161,10 @@ def _deactivate(user: User, by: Actor, reason: str = "") -> None:
     void_approvals(user, by, f"{user} was deactivated.")
 
 
-def _revoke_lost_access(old: User, new: User, by: Actor) -> None:
-    if new.email != old.email:
-        new.links.all().delete()  # they may have gone to the old address
-    if not new.is_admin:
-        new.links_made.all().delete()  # whoever made a link has seen it, and could still use it
-    if old.is_reviewer and not new.is_reviewer:
-        stand_ins.revoke_all(new, by)
-        void_approvals(new, by, f"{new} is no longer a reviewer.")
-    elif left := old.team_names - new.team_names:
-        void_approvals(new, by, f"{new} left {', '.join(sorted(left))}.", left)
-
-
-def _require_another_admin(user: User) -> None:
-    admins = User.objects.filter(is_active=True, is_admin=True)
+def require_another_admin(user: User) -> None:
+    admins = User.objects.with_role(Role.ADMIN).filter(is_active=True)
     if list(admins[:2]) == [user]:
         raise Conflict(f"{user} is the last active admin. Make someone else an admin first.")
-
-
-def set_roles(user: User, roles: Iterable[str]) -> None:
-    given = set(roles)
-    if unknown := given - set(Role.values):
-        raise Invalid.field("roles", f"There is no role {min(unknown)!r}. Choose from: {', '.join(Role.values)}.")
-    for role in Role.values:
-        setattr(user, f"is_{role}", role in given)
-
-
-def set_teams(user: User, names: Iterable[str]) -> None:
-    user.teams.set([Team.objects.filter(name__iexact=name).first() or save(Team(name=name)) for name in names])
 
 
 @audited()
@@ -173,7 +175,8 @@ def add_team(name: str, *, by: Actor, members: Iterable[User] = ()) -> Team:
     team = save(Team(name=name))
     chain.record(Action.TEAM_ADDED, by, f"team:{name}", team=name)
     for user in User.objects.filter(pk__in=[member.pk for member in members]):
-        change_user(user, by=by, roles=user.roles, teams={name, *user.team_names}, email=user.email, seen=user.digest)
+        own = user.own_rights
+        change_user(user, by=by, roles=own.roles, teams={name, *own.teams}, email=user.email, seen=user.digest)
     return team
 
 

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import combinations, islice, product
 
-from approvals.accounts.models import Team, User
+from approvals.accounts.models import Role, Team, User
 from approvals.policy.catalogue import KnownTool
 from approvals.policy.conditions import ORDERINGS, Condition
 from approvals.policy.labels import counted, is_glob
@@ -64,8 +64,10 @@ class Surroundings:
     def reviewers(self, team: Team | None, escalate_to: Team | None = None) -> set[int]:
         """With no `team`, all of them."""
         if team not in self._people:
-            active = User.objects.filter(is_active=True, is_reviewer=True)
-            self._people[team] = set((active.filter(teams=team) if team else active).values_list("pk", flat=True))
+            people = User.objects.with_role(Role.REVIEWER).filter(is_active=True)
+            if team:
+                people = people.filter(pk__in=User.objects.memberships().filter(team=team).values("user"))
+            self._people[team] = set(people.values_list("pk", flat=True))
         return self._people[team] | self.reviewers(escalate_to) if escalate_to else self._people[team]
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Checks of the agents, the database, Redis, the workers, mail, Slack, and each model that the agents use."""
+"""Checks of the agents, the database, Redis, the workers, mail, single sign-on, Slack, and each model in use."""
 
 import sqlite3
 import ssl
@@ -10,6 +10,8 @@ import redis
 from django.conf import settings
 from django.core.mail import get_connection
 from django.db import connection, transaction
+from django.http import HttpRequest
+from django.urls import reverse
 
 from agents import Model, ModelError, OpenAIModel, Prompt, Reply, registry
 from agents.llm.config import Api
@@ -20,9 +22,11 @@ from agents.patterns.context import Brief
 from agents.patterns.conversation import Conversation
 from agents.tools.errors import DefinitionError, InvalidArguments
 from agents.tools.signature import Signature
+from approvals.accounts.models import Role, User
 from approvals.core.commands import is_migrated
 from approvals.notifications.channels import mail, slack
 from approvals.notifications.channels.errors import Undelivered
+from approvals.views.accounts import sso
 from hitl_project.doctor.findings import Finding, failed, note, ok
 from hitl_project.postgresql.base import TIME_OUTS
 
@@ -102,6 +106,32 @@ def mail_server() -> Finding:
             return ok("The server accepts the connection. No message was sent.")
     except OSError as error:
         return failed(str(mail.explain(error)))
+
+
+def identity_provider() -> Finding:
+    protocol = sso.Protocol(HttpRequest(), sso.PROVIDER_ID)
+    issuer = protocol.openid_config["issuer"]
+    if "{tenantid}" in issuer:
+        return failed("SAYSO_OIDC_ISSUER is multi-tenant, so nobody can sign in. Put your tenant's id in it.")
+    if issuer.rstrip("/") != settings.SAYSO_OIDC["issuer"].rstrip("/"):
+        return failed(f"The provider calls itself {issuer}, so nobody can sign in. Set SAYSO_OIDC_ISSUER to that.")
+    found = (
+        f"The provider answers. Register {settings.SAYSO_URL}{reverse('sso_callback')} there, with the scopes "
+        f"{' '.join(protocol.scopes)}. Only signing in tests the client's secret."
+    )
+    is_entra = "microsoftonline" in issuer
+    if is_entra and not settings.SAYSO_OIDC_DOMAINS:
+        return note(f"{found} Entra ID verifies no email: set SAYSO_OIDC_DOMAINS, or add the claim xms_edov.")
+    return ok(found)
+
+
+def admins() -> Finding:
+    with closing(connection):
+        if count := User.objects.with_role(Role.ADMIN).filter(is_active=True).count():
+            return ok(f"{count} active.")
+    if any(Role.ADMIN in given["roles"] for given in settings.SAYSO_OIDC_GROUPS.values()):
+        return note("There is none now. A member of a group that gives the role gets it by signing in.")
+    return note("There is none, and no group gives the role. Run `sayso adduser NAME --role admin --email EMAIL`.")
 
 
 def slack_app() -> Finding:

@@ -4,6 +4,8 @@ import sys
 from argparse import ArgumentParser
 from typing import Any
 
+from django.conf import settings
+
 from approvals import people
 from approvals.accounts.actor import SHELL
 from approvals.accounts.models import Role
@@ -35,12 +37,15 @@ class Command(SaysoCommand):
         if options["token"]:
             self.stdout.write("This token is shown only once:")
             self.stdout.write(people.issue_token(user, by=SHELL, name="adduser"))
+        elif not (settings.SAYSO_PASSWORDS or user.is_service):
+            how = "Single sign-on finds it by its email" if user.email else "Without an email it has no single sign-on"
+            self.stdout.write(f"Passwords are off. {how}. `sayso signinlink {user.username}` prints a one-time link.")
         elif not user.has_usable_password():
             self.stdout.write(f"It has no password yet. Set one with `sayso changepassword {user.username}`.")
 
     def password(self, options: dict[str, Any]) -> str | None:
         if options["password_stdin"]:
             return password_from_stdin()
-        if options["token"] or Role.SERVICE in options["role"] or not sys.stdin.isatty():
+        if options["token"] or Role.SERVICE in options["role"] or not (settings.SAYSO_PASSWORDS and sys.stdin.isatty()):
             return None
         return password_from_terminal()

@@ -4,6 +4,7 @@ import sys
 from argparse import ArgumentParser
 from typing import Any
 
+from django.conf import settings
 from django.core.management.base import CommandError
 
 from approvals import people
@@ -28,3 +29,5 @@ class Command(SaysoCommand):
         password = password_from_stdin() if options["password_stdin"] else password_from_terminal()
         people.change_password(user, password, by=SHELL)
         self.stdout.write(f"Changed the password of {user.username}.")
+        if not settings.SAYSO_PASSWORDS:
+            self.stdout.write(f"It will not work while SAYSO_PASSWORDS is off. Use `sayso signinlink {user.username}`.")

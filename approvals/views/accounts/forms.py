@@ -6,6 +6,7 @@ from typing import Any
 
 from allauth.account import forms as allauth_forms
 from django import forms
+from django.conf import settings
 
 from approvals.core.errors import Conflict, Invalid
 
@@ -49,6 +50,20 @@ class SetUpForm(NewPasswordForm):
         label="Email (optional)", required=False, widget=forms.EmailInput({"autocomplete": "email"})
     )
     field_order = ["username", "email"]
+
+    def __init__(self, data: Any) -> None:
+        super().__init__(data)
+        if not settings.SAYSO_PASSWORDS:
+            del self.fields["password"], self.fields["again"]
+            self.fields["username"].help_text = "The audit log shows it. It cannot be changed later."
+            require_email(self)
+
+
+def require_email(form: forms.Form) -> None:
+    """With passwords off, an account without an email could never be signed in to."""
+    field = form.fields["email"]
+    field.required, field.label = True, "Email"
+    field.help_text = f"The one that {settings.SAYSO_OIDC['name']} has. Signing in finds the account by it."
 
 
 class ForgotForm(forms.Form):

@@ -27,7 +27,11 @@ USED_LINK = "used_link"
 class SignIn(allauth_views.LoginView):  # type: ignore[misc]
     def get_context_data(self, **kwargs: Any) -> Any:
         other_ways = {"sso": settings.SAYSO_OIDC.get("name"), "sends_mail": bool(settings.EMAIL_URL)}
-        return super().get_context_data(**kwargs) | other_ways
+        return super().get_context_data(**kwargs) | other_ways | {"passwords": settings.SAYSO_PASSWORDS}
+
+    def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        passwords.require_passwords()
+        return super().post(request, *args, **kwargs)
 
 
 @login_not_required
@@ -58,7 +62,9 @@ def set_up(request: HttpRequest, secret: str) -> HttpResponse:
         if form.is_valid():
             data = form.cleaned_data
             with form.showing_refusals():
-                user = people.set_up(secret, username=data["username"], password=data["password"], email=data["email"])
+                user = people.set_up(
+                    secret, username=data["username"], password=data.get("password"), email=data["email"]
+                )
                 people.sign_in(user, method="link")
                 _start_session(request, user, secret)
                 return HttpResponseRedirect(_destination(request))
@@ -68,6 +74,7 @@ def set_up(request: HttpRequest, secret: str) -> HttpResponse:
 
 
 def change_password(request: HttpRequest) -> Any:
+    passwords.require_passwords()
     if isinstance(request.user, User) and not request.user.has_usable_password():
         return render(request, "account/no_password.html")
     return allauth_views.password_change(request)
@@ -93,6 +100,7 @@ def dead_link(request: HttpRequest, refusal: Refusal) -> HttpResponse:
 
 @login_not_required
 def forgot(request: HttpRequest) -> HttpResponse:
+    passwords.require_passwords()
     if not settings.EMAIL_URL:
         raise NotFound("This installation sends no mail. Ask an admin for a password link.")
     form = ForgotForm(request.POST or None)
@@ -114,6 +122,7 @@ def forgot(request: HttpRequest) -> HttpResponse:
 @sensitive_post_parameters()
 def choose_password(request: HttpRequest, secret: str) -> HttpResponse:
     """Only the POST uses the link up, because mail scanners open every link."""
+    passwords.require_passwords()
     form = NewPasswordForm(request.POST or None)
     try:
         link = people.find_link(secret, *FOR_PASSWORDS)

@@ -6,9 +6,10 @@ from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
 from django import forms
+from django.conf import settings
 
 from approvals.accounts.models import Role, Team, User
-from approvals.views.accounts.forms import ActionForm
+from approvals.views.accounts.forms import ActionForm, require_email
 
 ROLES = {
     Role.REVIEWER: "Reviewer: decides requests",
@@ -53,6 +54,20 @@ class InviteForm(ProfileForm):
     username = _name("They sign in with it, and the audit log shows it. It cannot be changed later.", 150)
     field_order = ["username"]
 
+    def __init__(self, data: Any) -> None:
+        super().__init__(data)
+        if not settings.SAYSO_PASSWORDS:
+            self.fields["username"].help_text = "The audit log shows it. It cannot be changed later."
+            require_email(self)
+
+    def clean_email(self) -> Any:
+        """Their groups may have made them an account already, and single sign-on cannot choose between two."""
+        email = self.cleaned_data["email"]
+        relies_on_emails = settings.SAYSO_OIDC_GROUPS or not settings.SAYSO_PASSWORDS
+        if relies_on_emails and (holder := User.objects.with_email(email).first()):
+            raise forms.ValidationError(f"The account {holder} has this email. Change or reactivate that one.")
+        return email
+
 
 class EditForm(ProfileForm):
     seen = forms.CharField(widget=forms.HiddenInput)
@@ -65,11 +80,17 @@ class ServiceForm(ActionForm):
 class TeamForm(ActionForm):
     name = _name("Rules refer to it. It cannot be changed later.", 64)
     members = forms.ModelMultipleChoiceField(
-        User.objects.filter(is_active=True, is_reviewer=True),
+        User.objects.none(),
         required=False,
         help_text="These are the reviewers. To add someone later, open their page and choose Change.",
         widget=forms.CheckboxSelectMultiple,
     )
+
+    def __init__(self, data: Any) -> None:
+        super().__init__(data)
+        members = self.fields["members"]
+        assert isinstance(members, forms.ModelMultipleChoiceField)
+        members.queryset = User.objects.with_role(Role.REVIEWER).filter(is_active=True)
 
 
 class TokenForm(ActionForm):
@@ -91,5 +112,5 @@ class StandInForm(ActionForm):
         super().__init__(data)
         deputy = self.fields["deputy"]
         assert isinstance(deputy, forms.ModelChoiceField)
-        deputy.queryset = User.objects.filter(is_active=True, is_reviewer=True).exclude(pk=away.pk)
+        deputy.queryset = User.objects.with_role(Role.REVIEWER).filter(is_active=True).exclude(pk=away.pk)
         self.fields["zone"].widget.attrs["data-local-zone"] = not self.is_bound

@@ -40,8 +40,8 @@ def people_list(request: HttpRequest) -> HttpResponse:
     query = storable(request.GET.get("q", "")).strip()[:200]
     found = User.objects.filter(is_service=False)
     for word in query.split()[:10]:
-        role = Q(**{f"is_{word.lower()}": True}) if word.lower() in Role.values else Q()
-        in_team = Q(pk__in=User.objects.filter(mentioning(word, "teams__name")))
+        role = Q(pk__in=User.objects.with_role(word.lower())) if word.lower() in Role.values else Q()
+        in_team = Q(pk__in=User.objects.memberships().filter(mentioning(word, "team__name")).values("user"))
         found = found.filter(mentioning(word, "username", "email") | in_team | role)
     found = found.prefetch_related("teams").order_by("-is_active", "username")
     context = {
@@ -98,6 +98,7 @@ def _account_context(user: User) -> dict[str, Any]:
         "tokens": [*live, *user.tokens.exclude(pk__in=live).order_by("-pk")[:5]],
         "stand_ins": StandIn.objects.unspent().involving(user),
         "sso": settings.SAYSO_OIDC.get("name"),
+        "passwords": settings.SAYSO_PASSWORDS,
         "slack_is_set_up": bool(settings.SAYSO_SLACK),
     }
 
@@ -107,7 +108,13 @@ def invite(request: HttpRequest) -> HttpResponse:
     form = forms.InviteForm(request.POST or None)
     if form.is_valid():
         with form.showing_refusals():
-            return _show_link(request, people.invite(by=by, **form.cleaned_data))
+            if settings.SAYSO_PASSWORDS:
+                return _show_link(request, people.invite(by=by, **form.cleaned_data))
+            person = people.add_user(by=by, **form.cleaned_data)
+            mailed = settings.EMAIL_URL and passwords.mail_welcome(person)
+            told = "They were told by mail." if mailed else "No mail was sent, so tell them yourself."
+            messages.success(request, f"{person} can now sign in with {settings.SAYSO_OIDC['name']}. {told}")
+            return redirect(person)
     return form_page(request, form, heading="Invite someone", button="Invite", back=reverse("people"))
 
 
@@ -121,6 +128,9 @@ def edit(request: HttpRequest, pk: int) -> HttpResponse:
             messages.success(request, f"Saved {person}.")
             return redirect(page_of(request, person))
     lead = "Taking away the reviewer role or a team voids the approvals that rest on it, for calls that have not run."
+    if person.grants_lapse_at and not person.grants_have_lapsed:
+        given = ", ".join(dict.fromkeys(map(str, person.grants.all())))
+        lead += f" Their groups give them {given}, whatever you choose here. What you tick stays if they leave a group."
     return form_page(
         request, form, heading=f"Change {person}", lead=lead, button="Save", back=person.get_absolute_url()
     )
@@ -150,7 +160,8 @@ def password_link(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def unlink(request: HttpRequest, pk: int) -> HttpResponse:
     person = get_object_or_404(User, pk=pk)
-    with reporting(request, f"{person} is signed out. Their next single sign-on is matched by email again."):
+    done = f"{person} is signed out. Their next single sign-on is matched by email again."
+    with warning_of_consequences(request), reporting(request, done):
         people.unlink_identity(person, by=actor_of(request))
     return redirect(person)
 
@@ -294,7 +305,7 @@ def warning_of_consequences(request: HttpRequest) -> Iterator[None]:
 
 
 def _shortfalls() -> Iterator[str]:
-    if not User.objects.filter(is_active=True, is_reviewer=True).exists():
+    if not User.objects.with_role(Role.REVIEWER).filter(is_active=True).exists():
         yield "There is no active reviewer, so nothing can be approved."
     for rule in Rule.objects.in_force().filter(effect=Effect.REVIEW):
         # No tools are passed, because warnings about tools do not depend on accounts.

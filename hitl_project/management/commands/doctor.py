@@ -83,6 +83,10 @@ class Command(SaysoCommand):
         self.run("Redis", broker, reach.format("SAYSO_REDIS_URL"))
         self.run("Workers", services.workers if database == Status.OK else _needs_database, advice)
         self.run("Mail", _not_checked if "EMAIL_URL" in wrong else services.mail_server, reach.format("EMAIL_URL"))
+        if settings.SAYSO_OIDC:
+            self.run("Sign-on", services.identity_provider, reach.format("SAYSO_OIDC_ISSUER"))
+        if settings.SAYSO_OIDC_GROUPS and database == Status.OK:
+            self.run("Admins", services.admins, advice)
         if settings.SAYSO_SLACK:
             self.run("Slack", services.slack_app, "Check that this host can reach Slack.")
 

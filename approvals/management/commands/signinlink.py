@@ -1,0 +1,28 @@
+"""`sayso signinlink`: the way back in when passwords are off and single sign-on does not work."""
+
+from argparse import ArgumentParser
+from typing import Any
+
+from django.conf import settings
+from django.core.management.base import CommandError
+from django.urls import reverse
+
+from approvals import people
+from approvals.accounts.models import User
+from approvals.core.commands import SaysoCommand, require_migrated
+
+
+class Command(SaysoCommand):
+    help = "Print a link that signs a person in once, with no password and no single sign-on."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("name")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        require_migrated()
+        if not (user := User.objects.filter(username__iexact=options["name"]).first()):
+            raise CommandError(f"There is no account named {options['name']!r}. Make one with `sayso adduser`.")
+        path = reverse("sign_in_link", args=[people.issue_sign_in_link(user)])
+        if not user.roles:
+            self.stdout.write(f"{user} has no role now. For an admin, run `sayso adduser NAME --role admin` first.")
+        self.stdout.write(f"This link signs in as {user}. It works once, within 24 hours:\n{settings.SAYSO_URL}{path}")
