@@ -8,7 +8,6 @@ from django.conf import settings
 from django.urls import reverse
 from django.utils import timezone
 
-from approvals.accounts.access import has_real_people
 from approvals.accounts.models import Link, User, hashed
 from approvals.audit.chain import audited
 from approvals.core.errors import NotFound
@@ -55,8 +54,8 @@ def find_link(secret: str, *purposes: Link.Purpose) -> Link:
     if link and (not link.made_by or link.made_by.is_admin):  # its maker's role may have lapsed
         return link
     remedy = "Ask for a new one." if purposes == FOR_PASSWORDS else "Starting Sayso again prints a new one."
-    if purposes == (Link.Purpose.SIGN_IN,) and has_real_people():
-        remedy = "`sayso signinlink NAME` prints a new one."
+    if purposes == (Link.Purpose.SIGN_IN,):
+        remedy = "Starting Sayso again prints a new one for the demo, and `sayso signinlink NAME` for anyone."
     raise NotFound(f"This link has been used, or has expired. {remedy}")
 
 
