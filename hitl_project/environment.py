@@ -296,7 +296,7 @@ def _group_entries(text: str) -> Iterator[tuple[str, list[str]]]:
         raise _unreadable_groups('As JSON, it must be like {"Finance": ["reviewer", "team:finance"]}.') from None
 
 
-def _joined(names: object) -> str:
+def _joined(names: str | list[str]) -> str:
     return ",".join(names if isinstance(names, list) else [names])
 
 

@@ -135,9 +135,9 @@ class User(AbstractBaseUser):
         return hashed(f"{super().get_session_auth_hash()}:{self.session_epoch}")
 
     @classmethod
-    def from_db(cls, db: str | None, field_names: Collection[str], values: Collection[Any]) -> Self:
+    def from_db(cls, db: str | None, field_names: Collection[str], values: Collection[Any], **more: Any) -> Self:
         """A role lapses by the clock alone, so that no route depends on a worker having put that on record."""
-        user = super().from_db(db, field_names, values)
+        user = super().from_db(db, field_names, values, **more)
         if "grants_lapse_at" in field_names:
             for role in user.lapsed_rights.roles:
                 setattr(user, f"is_{role}", False)
