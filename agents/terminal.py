@@ -23,7 +23,7 @@ from approvals.calls.origins import doubt_about
 from approvals.calls.quorum import Quorum
 from approvals.calls.stages import Progress
 from approvals.core.display.hidden import has_hidden, reveal
-from approvals.core.errors import Conflict, Forbidden, Invalid
+from approvals.core.errors import Conflict, Forbidden, Invalid, PasskeyRequired
 from approvals.core.text import excerpt
 
 
@@ -117,6 +117,9 @@ def ask_for_decision(request: Request, by: Actor, screen: Screen) -> bool:
                 decisions.decide(request.pk, by=by, digest=request.digest, **_decision(request, typed))
             except Invalid as refusal:
                 screen.line(str(refusal), tone="ERROR")
+                continue
+            except PasskeyRequired as refusal:
+                screen.line(f"{refusal}\n{absolute_url(request.get_absolute_url())}", tone="ERROR")
                 continue
             except (Conflict, Forbidden) as refusal:  # things changed while they read
                 screen.line(str(refusal), tone="ERROR")

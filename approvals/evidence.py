@@ -56,7 +56,8 @@ class Evidence:
         self.log = Entry.objects.filter(seq__lte=head.seq)
         own = self._of_the_call()
         # Not a roster that they cite: it may be years old, and the links run from the first entry on.
-        self.entries = sorted([*own, *self._rules_cited_in(own)], key=lambda entry: entry.seq)
+        cited = [*self._rules_cited_in(own), *self._passkeys_used_in(own)]
+        self.entries = sorted([*own, *cited], key=lambda entry: entry.seq)
         self._require_intact()
         self.linked_to = checkpoint or self._checkpoint_nearby()
         if self.linked_to and self.linked_to.seq < self.entries[0].seq:
@@ -97,6 +98,16 @@ class Evidence:
             subject__in={f"rule:{rule['id']}" for rule in cited}, action__in=[Action.RULE_ADDED, Action.RULE_CHANGED]
         )
         return [entry for entry in written if not entry.data or entry.data["rules"][0] in cited]
+
+    def _passkeys_used_in(self, entries: list[Entry]) -> list[Entry]:
+        """The enrolment of each, which holds its public key, and its removal."""
+        signed = [entry for entry in entries if entry.action == Action.DECISION_MADE and "passkey" in entry.data]
+        used = {entry.data["passkey"]["credential"] for entry in signed}
+        changes = self.log.filter(
+            subject__in={f"user:{entry.actor}" for entry in signed},
+            action__in=[Action.PASSKEY_ADDED, Action.PASSKEY_REMOVED],
+        )
+        return [entry for entry in changes if not entry.data or entry.data["credential"] in used]
 
     def _checkpoint_nearby(self) -> Position | None:
         """The latest checkpoint within MAX_LINKS_UNASKED entries. The reader has probably just taken it."""

@@ -4,7 +4,7 @@ from allauth.account import views as allauth_views
 from django.urls import path
 
 from approvals.views import notifications
-from approvals.views.accounts import sign_in, sso
+from approvals.views.accounts import passkeys, sign_in, sso
 from approvals.views.audit import views as audit
 from approvals.views.inbox import batches
 from approvals.views.inbox import views as inbox
@@ -32,6 +32,12 @@ urlpatterns = [
     path("password", sign_in.change_password, name="account_change_password"),
     path("password/forgot", sign_in.forgot, name="forgot_password"),
     path("password/<secret>", sign_in.choose_password, name="choose_password"),
+    # Passkeys
+    path("account/passkeys", passkeys.manage, name="passkeys"),
+    path("account/passkeys/confirm", passkeys.confirm, name="passkey_confirm"),
+    path("account/passkeys/add", passkeys.add, name="passkey_add"),
+    path("people/passkeys/<int:pk>/remove", passkeys.remove, name="passkey_remove"),
+    path("passkey", passkeys.sign_in, name="passkey_sign_in"),
     # People
     path("account", people.account, name="account"),
     path("account/slack", people.slack_code, name="slack_code"),

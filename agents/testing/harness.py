@@ -64,6 +64,10 @@ def in_force(path: str | os.PathLike[str] | None) -> Iterator[None]:
         if isinstance(name, str):
             with suppress(Invalid):  # the plan reports it, by rule and field
                 _team(name.strip())
+    for table in tables:
+        # Scripted people stand for people with passkeys. The gate has no way round one, not even for tests.
+        if table.get("passkey") is True and table.get("effect") == "review":
+            del table["passkey"]
     saved = Plan.of(tables, prune=False).apply(by=SHELL)
     try:
         yield

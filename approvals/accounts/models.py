@@ -369,3 +369,35 @@ class StandIn(models.Model):
         days = (each.astimezone(ZoneInfo(self.zone)) for each in (self.starts_at, self.ends_at - timedelta(seconds=1)))
         first, last = (f"{day.day} {day:%b %Y}" for day in days)
         return f"on {first} ({self.zone})" if first == last else f"from {first} to {last} ({self.zone})"
+
+
+class Passkey(models.Model):
+    """The public half of a WebAuthn credential. A removed one stays, because decisions name it."""
+
+    user = models.ForeignKey(User, models.PROTECT, related_name="passkeys")
+    name = models.CharField(max_length=100)
+    credential = models.CharField(
+        max_length=1400, unique=True, error_messages={"unique": "That passkey has been added before. Make a new one."}
+    )
+    public_key = models.TextField(help_text="A COSE key, in base64url.")
+    rp_id = models.CharField(max_length=253, help_text="The host name that it was made for.")
+    sign_count = models.PositiveBigIntegerField(default=0)
+    created_at = models.DateTimeField(default=timezone.now)
+    last_used_at = models.DateTimeField(null=True, blank=True)
+    removed_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class SpentNonce(models.Model):
+    """The hash of the nonce of a challenge that a passkey has answered, so that no process accepts it again."""
+
+    hash = models.CharField(primary_key=True, max_length=64)
+    spent_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    def __str__(self) -> str:
+        return f"nonce spent at {self.spent_at}"

@@ -62,6 +62,8 @@ class Action(models.TextChoices):
     APPROVAL_UNCOUNTED = "approval.uncounted"
     IDENTITY_LINKED = "identity.linked"
     IDENTITY_UNLINKED = "identity.unlinked"
+    PASSKEY_ADDED = "passkey.added"
+    PASSKEY_REMOVED = "passkey.removed"
     SLACK_LINKED = "slack.linked"
     SLACK_UNLINKED = "slack.unlinked"
     SIGN_IN_REFUSED = "sign_in.refused"

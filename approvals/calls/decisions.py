@@ -1,27 +1,31 @@
 """People's decisions: the one way in which a request is decided, whatever the route, and voiding an approval."""
 
 import uuid
-from collections.abc import Set
+from collections.abc import Iterable, Set
 from copy import copy
 from functools import partial
+from typing import Any
 
 from django.db.models import F, Q
 
+from approvals.accounts import passkeys
 from approvals.accounts.actor import Actor, Via
-from approvals.accounts.models import User
+from approvals.accounts.models import Passkey, User
 from approvals.audit.chain import after_commit, audited
 from approvals.audit.models import Action
 from approvals.calls import access, lifecycle, threads
-from approvals.calls.glance import why_it_must_be_opened
-from approvals.calls.models import CHOICES, DENIALS, Choice, Decision, Request, Status
+from approvals.calls.glance import NEEDS_PASSKEY, why_it_must_be_opened
+from approvals.calls.models import CHOICES, DENIALS, Choice, Decision, Request, Requirement, Status
 from approvals.calls.quorum import Approver, Quorum
 from approvals.calls.requests import audit, shown, stage_of, update_stage, void_approval
 from approvals.calls.sources import Origin, Submission, ValidatedCall, source_of
 from approvals.calls.stages import Progress
-from approvals.core import canonical
-from approvals.core.errors import Conflict, Invalid, Refusal, RequestClosed, StaleDigest, check_text
+from approvals.core import assertions, canonical
+from approvals.core.errors import Conflict, Invalid, PasskeyRequired, Refusal, RequestClosed, StaleDigest, check_text
 from approvals.core.text import storable
 from approvals.core.transactions import fault_point, release_connection, retry_if_outdated
+from approvals.policy.models import Rule
+from approvals.policy.verdicts import evaluate
 
 MAX_REASON = 4000
 MAX_ANSWER = 20_000
@@ -44,11 +48,13 @@ def decide(
     previewed: str | None = None,
     given: str | None = None,
     batch: str = "",
+    passkey: str = "",
 ) -> Request:
     """`digest` is that of the request as the person saw it.
 
     `arguments` is the JSON text of an edit, and `previewed` the digest of its preview, if they were shown that too.
     `given` is what they were shown of which fields are given. `batch` names the decisions that were made together.
+    `passkey` is the response of their browser, if it had the decision signed.
     """
     user = by.current_user()
     request = access.get_request(user, request_id)
@@ -62,7 +68,7 @@ def decide(
             release_connection()
             edited = source_of(request.call).validate_edit(request, arguments, given)
             decision.counts = _reviewer_saw_preview(request, edited, previewed)
-        return _commit(request, by, digest, decision, edited, batch)
+        return _commit(request, by, digest, decision, edited, batch, passkey)
     except Refusal as refusal:
         _record_refusal(request, by, action, refusal, batch)
         raise
@@ -77,7 +83,7 @@ def _ask(seen: Request, by: Actor, digest: str, question: str) -> Request:
 
 @retry_if_outdated
 def _commit(
-    seen: Request, by: Actor, digest: str, decision: Decision, edited: ValidatedCall | None, batch: str
+    seen: Request, by: Actor, digest: str, decision: Decision, edited: ValidatedCall | None, batch: str, passkey: str
 ) -> Request:
     decision = copy(decision)  # or it would keep the id from a try that was rolled back, which another may have by now
     edit = None
@@ -93,9 +99,8 @@ def _commit(
         _require_choice(request, decision.action)
         if decision.action == Choice.REVISE and (refusal := source_of(request.call).why_not_send_back(request)):
             raise refusal
-        is_unopened = batch or (by.via == Via.SLACK and decision.action != Choice.DENY)
-        if is_unopened and (reason := why_it_must_be_opened(request)):
-            raise Conflict(f"It {reason}. Open it to decide.")
+        if batch or (by.via == Via.SLACK and decision.action != Choice.DENY):
+            _require_no_need_to_open(request, decision.action)
         if edit:
             decision.old_arguments, decision.old_given = request.arguments, request.given
             lifecycle.edit(request, *edit)
@@ -110,6 +115,8 @@ def _commit(
             if decision.action in (Choice.APPROVE, Choice.EDIT):
                 decision.action, decision.counts = Choice.APPROVE, True
                 _replace_void_approval(request, approver)
+        if decision.counts:
+            details |= _take_signature(request, approver, decision, digest, passkey)
 
         progress = Quorum(request).progress  # after an edit, the first stage
         decision.request, decision.revision = request, request.revision
@@ -155,6 +162,14 @@ def _require_choice(request: Request, action: str) -> None:
         raise Invalid.field("action", f"{why}For this {request.kind}, choose one of: {', '.join(request.choices)}.")
 
 
+def _require_no_need_to_open(request: Request, action: str) -> None:
+    reason = why_it_must_be_opened(request)
+    if reason and reason != NEEDS_PASSKEY:
+        raise Conflict(f"It {reason}. Open it to decide.")
+    if reason and action != Choice.DENY:
+        raise PasskeyRequired(f"It {reason}. Open it to approve.")
+
+
 def _read(request: Request, action: str, reason: str, arguments: str | None, answer: str | None) -> Decision:
     _require_choice(request, action)
     # Someone who sends new arguments with `approve` must not approve the old ones by accident.
@@ -192,6 +207,37 @@ def _replace_void_approval(request: Request, approver: Approver) -> None:
     request.decisions.filter(revision=request.revision, by=approver.user).update(counts=False)
 
 
+def needs_passkey(request: Request, approver: Approver) -> bool:
+    """The rules in force count too. The claim would refuse an approval that they do not accept, and ask again."""
+    if Quorum(request).asks_for_passkey(approver):
+        return True
+    rules = Rule.objects.in_force().filter(passkey=True, stage=request.open_stage)
+    required = Requirement.of_verdict(evaluate(request.facts, needs_approval=True, rules=rules))
+    return any(each.admits(approver.teams) for each in required)
+
+
+def _take_signature(
+    request: Request, approver: Approver, decision: Decision, seen: str, response: str
+) -> dict[str, Any]:
+    """Returns what the audit entry keeps of it. An edit that lacks one that it needs stands, and is no approval."""
+    if response:
+        user = approver.user
+        purpose = assertions.of_decision(decision.action, user.username, str(request.pk), seen, request.digest)
+        signature = passkeys.verify(response, purpose, user)
+        signature.spend()
+        decision.passkey = signature.passkey
+        return {"passkey": signature.assertion.model_dump()}
+    if not needs_passkey(request, approver):
+        return {}
+    if decision.action != Choice.EDIT:
+        raise PasskeyRequired(
+            "A rule demands a passkey for this approval. Approve it on the request's page, in a browser with "
+            "JavaScript. You can deny it without one."
+        )
+    decision.counts = False
+    return {}
+
+
 def _status_after(request: Request, decision: Decision) -> Status:
     if decision.action in DENIALS:
         return Status.DENIED
@@ -225,19 +271,32 @@ def void_approvals(user: User, by: Actor, reason: str, teams_left: Set[str] = fr
     A quorum ignores an approval while its right is lost. This makes sure that it never counts again.
     """
     theirs = Decision.objects.filter(Q(by=user) | Q(stand_in__away=user), counts=True, revision=F("request__revision"))
-    staged = set()
+    lost = []
     for decision in theirs.filter(request__in=Request.objects.unclaimed()).select_related("request", "by", "stand_in"):
-        request = decision.request
-        quorum = Quorum(request)
+        quorum = Quorum(decision.request)
         stage = quorum.stages[(decision.stage or 1) - 1]
         # Someone in two teams may still approve for one. Coming back must not let this approval speak for the other.
         asked = {team for each in stage for team in (each.team, each.escalate_to)}
         has_left_one = (decision.on_behalf_of or decision.by) == user and not asked.isdisjoint(teams_left)
         if has_left_one or not quorum.admits(Approver(decision.by, decision.stand_in), stage):
-            void_approval(decision, by, reason)
-            if request.status == Status.APPROVED:
-                after_commit(partial(lifecycle.recheck_each, [request.pk]))
-            elif decision.stage:
-                staged.add(request.pk)
+            lost.append(decision)
+    _void(lost, by, reason)
+
+
+def void_signed_approvals(passkey: Passkey, by: Actor) -> None:
+    """Call it after `passkey` has been removed."""
+    signed = passkey.user.decisions.filter(passkey=passkey, counts=True, revision=F("request__revision"))
+    unclaimed = signed.filter(request__in=Request.objects.unclaimed()).select_related("request")
+    _void(unclaimed, by, "The passkey that signed it was removed.")
+
+
+def _void(decisions: Iterable[Decision], by: Actor, reason: str) -> None:
+    staged = set()
+    for decision in decisions:
+        void_approval(decision, by, reason)
+        if decision.request.status == Status.APPROVED:
+            after_commit(partial(lifecycle.recheck_each, [decision.request_id]))
+        elif decision.stage:
+            staged.add(decision.request_id)
     for request in Request.objects.filter(pk__in=staged):
         update_stage(request, by)

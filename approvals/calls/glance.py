@@ -18,8 +18,11 @@ MAX_NAME = 80
 MAX_JSON = 20_000
 """Longer arguments cannot fit, so they are not even parsed."""
 
+NEEDS_PASSKEY = "is under a rule that demands a passkey"
+
+_AGAINST = Q(batch=False) | Q(passkey=True, stage=OuterRef("open_stage"))
 NOT_RULED_OUT = Q(preview="", details="", cause="", revision=1, questions=0) & ~Q(
-    Exists(Requirement.objects.filter(request=OuterRef("pk"), batch=False, is_former=False))
+    Exists(Requirement.objects.filter(_AGAINST, request=OuterRef("pk"), is_former=False))
 )
 """As much of `Glance` as is cheap in SQL. It is for suggesting a batch, and never for deciding one."""
 
@@ -45,9 +48,12 @@ class Glance:
         if reason := why_it_does_not_fit(request):
             return reason
         # The rules in force count too: one may have been added or tightened since the request was opened.
-        is_allowed = all(requirement.batch for requirement in request.current_requirements)
-        if not is_allowed or any(matches(rule, request.facts) for rule in self._rules_against):
+        rules = [rule for rule in self._rules_against if matches(rule, request.facts)]
+        terms: list[Rule | Requirement] = [*request.current_requirements, *rules]
+        if not all(each.batch for each in terms):
             return "is under a rule that forbids batches"
+        if any(each.passkey and each.stage == request.open_stage for each in terms):
+            return NEEDS_PASSKEY
         return ""
 
     @cached_property
@@ -79,7 +85,7 @@ class Glance:
     @cached_property
     def _rules_against(self) -> list[Rule]:
         """Whatever their limits say now, since the batch itself may be what passes one."""
-        return list(Rule.objects.in_force().filter(effect=Effect.REVIEW, batch=False))
+        return list(Rule.objects.in_force().filter(Q(batch=False) | Q(passkey=True), effect=Effect.REVIEW))
 
 
 def why_it_does_not_fit(request: Request) -> str:

@@ -225,6 +225,10 @@ class Forecast:
     """How many others it would wait for."""
     progress: Progress | None
     """Where it would then stand, if it has stages."""
+    needs_passkey: bool
+    """Whether their edit is an approval only if they sign it."""
+    digest: str
+    """Of the edited request."""
 
 
 def forecast_edit(request: Request, edited: ValidatedCall, user: User) -> Forecast:
@@ -237,7 +241,15 @@ def forecast_edit(request: Request, edited: ValidatedCall, user: User) -> Foreca
     approver = quorum.approver_for(user)
     missing = quorum.missing_with(approver)
     progress = Progress(quorum.stages, 1 if missing[0] else 2) if quorum.progress else None
-    return Forecast(list(itertools.chain(*quorum.stages)), approver is not None, sum(missing), progress)
+    edited.copy_to(revised)
+    return Forecast(
+        requirements=list(itertools.chain(*quorum.stages)),
+        counts=approver is not None,
+        missing=sum(missing),
+        progress=progress,
+        needs_passkey=approver is not None and quorum.asks_for_passkey(approver),
+        digest=revised.computed_digest(),
+    )
 
 
 def _requirements_after_edit(request: Request, edited: Submission, unedited: Verdict) -> list[Requirement]:
@@ -390,6 +402,8 @@ def _why_void(call: Call, approval: Request | None, submission: Submission) -> s
         return "" if submission.is_allowed else unmet
     quorum = Quorum(approval)
     if not quorum.is_met():
+        if approval.decisions.filter(revision=approval.revision, passkey__removed_at__isnull=False).exists():
+            return "A passkey with which it was approved has since been removed."
         return "Someone who approved it has since lost the right to."
     # A rule that the request has not been waiting under has not escalated, however long the request took.
     required = [

@@ -13,7 +13,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from approvals.accounts.actor import Via
-from approvals.accounts.models import StandIn, User
+from approvals.accounts.models import Passkey, StandIn, User
 from approvals.core import canonical
 from approvals.policy.models import Effect
 from approvals.policy.verdicts import Facts, Verdict
@@ -344,6 +344,7 @@ class Requirement(models.Model):
     approvals = models.PositiveSmallIntegerField(default=1, help_text="0 if the rule has settled the request.")
     allow_starter = models.BooleanField(default=True)
     batch = models.BooleanField(default=True)
+    passkey = models.BooleanField(default=False)
     expires_in = models.PositiveIntegerField(null=True)
     escalate_after = models.PositiveIntegerField(null=True)
     escalate_to = models.CharField(max_length=64, blank=True)
@@ -361,6 +362,7 @@ class Requirement(models.Model):
         "approvals",
         "allow_starter",
         "batch",
+        "passkey",
         "expires_in",
         "escalate_after",
         "escalate_to",
@@ -388,6 +390,7 @@ class Requirement(models.Model):
                 approvals=rule.approvals,
                 allow_starter=rule.allow_starter,
                 batch=rule.batch,
+                passkey=rule.passkey,
                 expires_in=rule.expires_in,
                 escalate_after=rule.escalate_after,
                 escalate_to=rule.escalate_to.name if rule.escalate_to else "",
@@ -426,7 +429,7 @@ class Requirement(models.Model):
 
     def asks_the_same_as(self, other: "Requirement") -> bool:
         """True of two versions of a rule that differ in nothing that an approval must meet."""
-        terms = ("stage", "team", "approvals", "allow_starter", "escalate_after", "escalate_to")
+        terms = ("stage", "team", "approvals", "allow_starter", "passkey", "escalate_after", "escalate_to")
         is_one_rule = self.rule and other.rule and self.rule["id"] == other.rule["id"]
         return bool(is_one_rule) and all(getattr(self, term) == getattr(other, term) for term in terms)
 
@@ -434,6 +437,8 @@ class Requirement(models.Model):
         terms = {term: getattr(self, term) for term in self.TERMS if term != "stage"}
         if self.batch:  # the log speaks of batches only where a rule forbids them
             del terms["batch"]
+        if not self.passkey:  # and of passkeys only where one demands them
+            del terms["passkey"]
         return {term: None if value == "" else value for term, value in terms.items()}
 
 
@@ -444,6 +449,7 @@ class Decision(models.Model):
     by = models.ForeignKey(User, models.PROTECT, related_name="decisions")
     stand_in = models.ForeignKey(StandIn, models.PROTECT, null=True, related_name="decisions")
     via = models.CharField(max_length=16, choices=Via)
+    passkey = models.ForeignKey(Passkey, models.PROTECT, null=True, related_name="+", db_index=False)
     action = models.CharField(max_length=16, choices=Choice)
     reason = models.TextField(blank=True)
     answer = models.TextField(blank=True)

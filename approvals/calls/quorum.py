@@ -18,6 +18,8 @@ class Approver:
 
     user: User
     stand_in: StandIn | None = None
+    is_unsigned: bool = False
+    """They have approved, and without a passkey. Someone who has yet to decide could use one."""
 
     @property
     def people(self) -> set[User]:
@@ -64,7 +66,11 @@ class Quorum:
         if approver.stand_in and approver.stand_in.revoked_at:
             return False
         in_order = all(user.is_active and user.is_reviewer and not self.bars(user) for user in approver.people)
-        return in_order and any(each.admits(self._teams_of(approver)) for each in stage or self.asked)
+        return in_order and any(self._accepts(each, approver) for each in stage or self.asked)
+
+    def asks_for_passkey(self, approver: Approver) -> bool:
+        """Even if another requirement would take their approval without one: each person has only one to give."""
+        return any(each.passkey and each.admits(self._teams_of(approver)) for each in self.asked)
 
     def approver_for(self, user: User) -> Approver | None:
         """`user` as they help most: in their own right, unless standing in fills a seat that it does not."""
@@ -143,8 +149,14 @@ class Quorum:
     def _lacks(self, stage: Stage, approvals: Sequence[Approval], *more: Approver) -> int:
         """How many more people it takes."""
         seats, given = _seats(stage), [*(approver for _, approver in approvals), *more]
-        fits = [[all(each.admits(self._teams_of(person)) for each in seat) for seat in seats] for person in given]
-        return max(len(seats) - _most_seated(fits), _from_anyone(stage) - len(given), 0)
+        fits = [[all(self._accepts(each, person) for each in seat) for seat in seats] for person in given]
+        from_anyone = (
+            each.approvals - sum(self._accepts(each, person) for person in given) for each in stage if not each.team
+        )
+        return max(len(seats) - _most_seated(fits), *from_anyone, 0)
+
+    def _accepts(self, requirement: Requirement, approver: Approver) -> bool:
+        return requirement.admits(self._teams_of(approver)) and not (requirement.passkey and approver.is_unsigned)
 
     @property
     def _number(self) -> int:
@@ -160,7 +172,7 @@ class Quorum:
     @cached_property
     def _given(self) -> list[Approval]:
         decisions = self.request.decisions.filter(revision=self.request.revision, counts=True).select_related("by")
-        return [(decision, Approver(decision.by, decision.stand_in)) for decision in decisions]
+        return [(each, Approver(each.by, each.stand_in, is_unsigned=not each.passkey_id)) for each in decisions]
 
     @cached_property
     def _counted(self) -> list[list[Approval]]:

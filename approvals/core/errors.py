@@ -11,6 +11,10 @@ class Forbidden(Refusal):
     code = "forbidden"
 
 
+class PasskeyRequired(Forbidden):
+    code = "passkey_required"
+
+
 class NotFound(Refusal):
     status = 404
     code = "not_found"

@@ -9,7 +9,7 @@ from approvals.audit import chain
 from approvals.audit.chain import audited
 from approvals.audit.models import Action
 from approvals.core.errors import Conflict, Forbidden, Invalid
-from approvals.people import slack, stand_ins, tokens
+from approvals.people import passkeys, slack, stand_ins, tokens
 from approvals.people.claims import Claims
 from approvals.people.groups import Cause, follow_groups, mapped, record_lapse
 from approvals.people.records import audit
@@ -70,7 +70,7 @@ def _add(claims: Claims) -> User:
 
 @audited()
 def unlink_identity(user: User, *, by: Actor) -> None:
-    """Also ends the sessions, tokens, link to Slack, stand-ins and grants: the wrong person may have signed in."""
+    """Also ends the sessions, tokens, passkeys, link to Slack, stand-ins and grants: the wrong person may have signed in."""
     require_admin(by, "unlink single sign-on")
     user = record_lapse(user.pk)
     if Role.ADMIN in user.rights_only_from_groups.roles:
@@ -81,6 +81,7 @@ def unlink_identity(user: User, *, by: Actor) -> None:
     audit(Action.IDENTITY_UNLINKED, by, user)
     for token in user.tokens.unspent():
         tokens.revoke(token, by)
+    passkeys.remove_all(user, by)
     slack.revoke(user, by)
     stand_ins.revoke_all(user, by)
     follow_groups(user, [], Cause.UNLINKED, by)

@@ -2,8 +2,10 @@
 
 from typing import Literal
 
+from django.conf import settings
 from django.utils import timezone
 
+from approvals.accounts import passkeys as ceremonies
 from approvals.accounts.actor import SHELL, SYSTEM, Actor, Via
 from approvals.accounts.models import Link, User
 from approvals.audit import chain
@@ -18,7 +20,7 @@ FAILURES_AN_HOUR = 5
 
 
 @audited()
-def sign_in(user: User, *, method: Literal["password", "link", "sso"]) -> None:
+def sign_in(user: User, *, method: Literal["password", "link", "sso", "passkey"]) -> None:
     """Records a sign-in. Call it before creating the session, so that no session lacks an audit entry."""
     by = Actor(Actor(user, Via.BROWSER).current_user(), Via.BROWSER)
     if user.is_service:
@@ -41,6 +43,16 @@ def sign_in_by_link(secret: str) -> User:
     assert user, "a sign-in link is issued to someone"
     sign_in(user, method="link")
     return user
+
+
+def sign_in_by_passkey(response: str) -> User:
+    if not settings.SAYSO_PASSWORDS:  # the provider must be able to keep out someone who has left
+        raise Forbidden("Here a passkey approves, and does not sign in. Use single sign-on.")
+    signature = ceremonies.verify(response, ["sign_in"], None)  # before the lock, so that a flood delays no decision
+    with audited():
+        signature.spend()
+        sign_in(signature.passkey.user, method="passkey")
+    return signature.passkey.user
 
 
 @audited()

@@ -86,5 +86,7 @@ def _audit(action: Action, by: Actor, rule: Rule, **more: str) -> None:
     definition = rule.definition
     if rule.batch:  # the log speaks of batches only where a rule forbids them
         del definition["batch"]
+    if not rule.passkey:  # and of passkeys only where one demands them
+        del definition["passkey"]
     details = {"rules": [rule.citation], "definition": definition, "summary": sentence(rule)}
     chain.record(action, by, rule.subject, **details, **more)

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import combinations, islice, product
 
+from approvals.accounts import passkeys
 from approvals.accounts.models import Role, Team, User
 from approvals.policy.catalogue import KnownTool
 from approvals.policy.conditions import ORDERINGS, Condition
@@ -69,6 +70,10 @@ class Surroundings:
                 people = people.filter(pk__in=User.objects.memberships().filter(team=team).values("user"))
             self._people[team] = set(people.values_list("pk", flat=True))
         return self._people[team] | self.reviewers(escalate_to) if escalate_to else self._people[team]
+
+    @cached_property
+    def passkey_holders(self) -> set[int]:
+        return set(passkeys.usable().values_list("user", flat=True))
 
     @cached_property
     def reviews(self) -> dict[tuple[int, object], list[Reach]]:
@@ -199,6 +204,13 @@ def _of_the_quorum(rule: Rule, around: Surroundings) -> Iterator[str]:
         yield f"{there}, and the rule needs {rule.approvals}. That is too few for a run that one of them starts."
     if rule.escalate_to and not around.reviewers(rule.escalate_to):
         yield f"There is no active reviewer in {rule.escalate_to}, so escalating reaches nobody."
+    if rule.passkey and (obstacle := passkeys.Site.here().obstacle):
+        yield f"No such call could be approved. {obstacle}"
+    elif rule.passkey and (holders := len(around.reviewers(rule.team) & around.passkey_holders)) < rule.approvals:
+        yield (
+            f"Of the active reviewers {where}, {holders} {'has' if holders == 1 else 'have'} a passkey, and the rule "
+            f"needs {rule.approvals}. People add one on their account page."
+        )
 
 
 def _of_stages(rule: Rule, around: Surroundings) -> Iterator[str]:

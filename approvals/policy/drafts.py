@@ -29,6 +29,7 @@ FOR_REVIEW_ONLY = (
     "approvals",
     "allow_starter",
     "batch",
+    "passkey",
     "expires_in",
     "escalate_after",
     "escalate_to",
@@ -115,6 +116,7 @@ class RuleDraft(Body):
     approvals: Annotated[int, Field(strict=True, ge=1, le=20)] = 1
     allow_starter: StrictBool = True
     batch: StrictBool = Field(True, description="False keeps its requests out of batch decisions.")
+    passkey: StrictBool = Field(False, description="True counts an approval only if a passkey signed it.")
     expires_in: Seconds | None = None
     escalate_after: Seconds | None = None
     escalate_to: Line | None = Field(None, description="A team that may decide too, after `escalate_after` seconds.")

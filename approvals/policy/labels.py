@@ -109,6 +109,8 @@ def _requirement(rule: Rule) -> str:
     text = f"{counted(rule.approvals, 'approval')} from {rule.team or 'any reviewer'}"
     text += f" in stage {rule.stage}" if rule.stage > 1 else ""
     text += "." if rule.allow_starter else ", not counting whoever started the run."
+    if rule.passkey:
+        text += " An approval counts only with a passkey."
     if not rule.batch:
         text += " Each request must be opened, and cannot be decided in a batch."
     if rule.escalate_to and rule.escalate_after:

@@ -40,6 +40,7 @@ class Rule(models.Model):
     approvals = models.PositiveSmallIntegerField(default=1)
     allow_starter = models.BooleanField(default=True)
     batch = models.BooleanField(default=True, help_text="Whether its requests may be decided among others.")
+    passkey = models.BooleanField(default=False, help_text="Whether an approval counts only with a passkey.")
     expires_in = models.PositiveIntegerField(null=True, blank=True)
     escalate_after = models.PositiveIntegerField(null=True, blank=True)
     escalate_to = models.ForeignKey(Team, models.PROTECT, null=True, blank=True, related_name="+")
@@ -76,7 +77,7 @@ class Rule(models.Model):
     def definition(self) -> dict[str, Any]:
         """All that an admin sets. The conditions and the limits are their JSON text."""
         plain = ["name", "tool", "effect", "conditions", "limits"]
-        plain += ["stage", "approvals", "allow_starter", "batch", "expires_in", "escalate_after"]
+        plain += ["stage", "approvals", "allow_starter", "batch", "passkey", "expires_in", "escalate_after"]
         teams = {"team": self.team and self.team.name, "escalate_to": self.escalate_to and self.escalate_to.name}
         return {field: getattr(self, field) for field in plain} | teams
 

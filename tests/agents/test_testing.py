@@ -99,6 +99,14 @@ def test_each_decision_is_one_more_person(under):
             under(two, [outsider])
 
 
+def test_scripted_people_are_taken_to_have_passkeys(under):
+    signed = [review("finance", "passkey = true")]
+    assert under(signed).status == "waiting"
+    assert under(signed, [approve(team="finance")]).status == "completed"
+    with pytest.raises(Invalid, match="Only a review rule has this"):
+        under(['effect = "allow"\npasskey = true'])
+
+
 def test_stages_are_met_in_their_order(under):
     staged = [review("leads"), review("finance", "stage = 2")]
     assert under(staged, [approve(team="leads"), approve(team="finance")]).outcomes == [("budget", "executed")]

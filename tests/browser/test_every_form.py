@@ -32,6 +32,7 @@ from tests.support.backlog import backlog
 from tests.support.callers import Outsider
 from tests.support.forms import Page
 from tests.support.ledger import solo
+from tests.support.passkeys import Device
 from tests.support.people import PASSWORD, Person
 from tests.support.runs import Driven
 
@@ -42,8 +43,10 @@ NOT_STATE = {"django_session", "sayso_cache", "accounts_sentform", "audit_head",
 COUNTS_EACH_TIME = {"account_login"}
 """Each sign-in is a session of its own, and so is in the audit log. Downloads are too."""
 CHANGES_NOTHING = {"audit_evidence"}
-SHOWN_ELSEWHERE = {"account/set_up.html", "runs/cancelling.html"}
-"""The first has a test of its own. The second is the form of runs/cancel.html again, for the next batch."""
+NEED_A_DEVICE = {"passkey_confirm", "passkey_sign_in"}
+"""tests/approvals/people/test_passkeys.py sends these twice, and the form that adds a passkey."""
+SHOWN_ELSEWHERE = {"account/set_up.html", "account/passkeys/manage.html", "runs/cancelling.html"}
+"""The first two have tests of their own. The last is the form of runs/cancel.html again, for the next batch."""
 
 
 def typed(name, offer, action):
@@ -144,7 +147,7 @@ def sweep(client, *starts):
                 with undone():
                     if send_three_times(client, action, values):
                         worked.add(which)
-    idle = {name for name, *_ in tried} - {name for name, *_ in worked} - CHANGES_NOTHING
+    idle = {name for name, *_ in tried} - {name for name, *_ in worked} - CHANGES_NOTHING - NEED_A_DEVICE
     assert not idle, "These forms were refused, so they were not tested. Teach `typed` to fill them in."
     return templates
 
@@ -165,6 +168,7 @@ def give_every_button_something_to_do(company, chief):
     send_test(add_destination("Ledger", Channel.WEBHOOK, "http://127.0.0.1/ledger", by=by).pk, by=by)
     Delivery.objects.filter(event="test").update(state=State.FAILED, next_try_at=None, attempts=1)
     link_slack(Member("T1", "U100"), issue_code(by=company.finance2.actor))
+    Device(company.finance2).add()
     people.add_team("empty", by=by)
     people.deactivate(company.auditor.user, by=by)
     people.issue_token(company.bot.user, by=by, name="billing")

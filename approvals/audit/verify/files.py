@@ -15,6 +15,7 @@ from approvals.audit import hashes, signatures
 from approvals.audit.formats import Checkpoint, Link, Record, Statement, StrictModel
 from approvals.audit.hashes import START, Fault, Position, Unverified
 from approvals.audit.verify import reports
+from approvals.audit.verify.passkeys import Signatures, SignedRequests
 from approvals.audit.verify.reports import Report
 
 MAX_LINE = 64_000_000
@@ -105,12 +106,13 @@ def verify_file(file: io.BufferedReader, checkpoint: Checkpoint | None, key: Cal
     if not (first := next(lines, None)):
         raise Unverified("The file is empty, so it shows nothing. Export it again.")
     if not (statement := _statement_in(first)):
-        return reports.of_log(_walk_log(chain([first], lines), checkpoint), checkpoint)
+        length = _walk_log(chain([first], lines), checkpoint, passkeys := Signatures())
+        return passkeys.add_to(reports.of_log(length, checkpoint))
     signatures.require_signed(statement, key())
-    _walk_evidence(lines, statement, checkpoint)
+    _walk_evidence(lines, statement, checkpoint, passkeys := SignedRequests())
     if checkpoint:
         _require_tied(statement, checkpoint)
-    return reports.of_evidence(statement, checkpoint)
+    return passkeys.add_to(reports.of_evidence(statement, checkpoint))
 
 
 def require_agreement(position: Position | None, checkpoint: Checkpoint | None) -> None:
@@ -123,31 +125,36 @@ def require_length(length: int, checkpoint: Checkpoint | None, advice: str = "")
         _fail(length + 1, f"is missing. The checkpoint shows that the log reached entry {checkpoint.seq:,}{advice}")
 
 
-def _walk_log(lines: Iterable[Line], checkpoint: Checkpoint | None) -> int:
+def _walk_log(lines: Iterable[Line], checkpoint: Checkpoint | None, passkeys: Signatures) -> int:
     reached = START
     for line in lines:
         with _reading(line, reached.seq + 1):
             record = validated(line.fields(), Record)
             reached = _step(record, reached.seq + 1, reached)
         require_agreement(reached, checkpoint)
+        passkeys.read(record)
     advice = ". The file may be older than the checkpoint, or else its end was cut off. Verify a newer export"
     require_length(reached.seq, checkpoint, advice)
     return reached.seq
 
 
-def _walk_evidence(lines: Iterable[Line], statement: Statement, checkpoint: Checkpoint | None) -> None:
+def _walk_evidence(
+    lines: Iterable[Line], statement: Statement, checkpoint: Checkpoint | None, passkeys: Signatures
+) -> None:
     listed = {entry.seq: entry.hash for entry in statement.entries}
     due, reached = _numbers_due(statement), START
     for line in lines:
         if (seq := next(due, None)) is None:
             raise Unverified(f"Line {line.number:,} was added after the evidence was signed.")
         with _reading(line, seq):
-            reached = _step(_record_or_link(line, seq, in_full=seq in listed), seq, reached)
+            reached = _step(found := _record_or_link(line, seq, in_full=seq in listed), seq, reached)
         if listed.get(seq, reached.hash) != reached.hash:
             _fail(seq, "is not the one that was signed")
         if statement.linked_to and statement.linked_to.seq == seq and statement.linked_to.hash != reached.hash:
             _fail(seq, "is not where the links should lead. One of them was changed")
         require_agreement(reached, checkpoint)
+        if isinstance(found, Record):
+            passkeys.read(found)
     if (seq := next(due, None)) is not None:
         _fail(seq, "is missing")
 

@@ -112,7 +112,7 @@ class EntryDetail:
         if self.seen and self.seen.data.get("arguments") == self.entry.data.get("arguments"):
             repeated.add("arguments")
         repeated |= {key for key in SHOWN_AS_SEEN if key in shown and shown[key] == details.get(key)}
-        left_out = {*repeated, *SHOWN_ELSEWHERE, *DIGESTS}
+        left_out = {*repeated, *SHOWN_ELSEWHERE, *DIGESTS, "passkey"}  # a signature is for `audit verify` to read
         return {label(key): value for key, value in details.items() if key not in left_out}
 
     @property

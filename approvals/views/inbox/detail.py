@@ -47,6 +47,8 @@ class Step:
         for person in (decision.by, decision.on_behalf_of):
             if person and not person.is_active:
                 return f"{person}'s account was deactivated"
+        if decision.passkey and decision.passkey.removed_at:
+            return "the passkey that signed it was removed"
         if decision.stage and (voided := self._voiding()) and "stage" in voided.data:
             return "an earlier stage stopped being met"
         for_whom = f" for {decision.on_behalf_of}" if decision.on_behalf_of else ""

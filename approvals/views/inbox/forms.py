@@ -97,6 +97,7 @@ class DecisionForm:
             answer=answer,
             previewed=self.data.get("previewed"),
             given=self.editor.draft_given if self.editor else None,
+            passkey=self.data.get("passkey", ""),
         )
 
 

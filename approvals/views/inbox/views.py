@@ -14,8 +14,11 @@ from django.views.decorators.http import require_safe
 
 from approvals.accounts.models import User
 from approvals.calls import access
+from approvals.calls.decisions import needs_passkey
 from approvals.calls.models import Choice, Kind, Request
+from approvals.core import assertions
 from approvals.core.errors import Forbidden, NotFound, Refusal
+from approvals.views.accounts.passkeys import Prompt
 from approvals.views.inbox.detail import Detail, Phase, RequestStatus
 from approvals.views.inbox.editor import Editor, Mode
 from approvals.views.inbox.forms import DecisionForm, mode_of
@@ -72,7 +75,7 @@ class RequestPage(View):
         item = access.get_request(_reader(request), request_id)
         context, mode = _about(item, request), mode_of(request.GET.get("edit"))
         if mode and item.kind == Kind.APPROVAL and context["standing"].can_edit and not context["side"]:
-            context |= _editing(Editor(item, Mode.FIELDS if mode == Mode.REVIEW else mode), context)
+            context |= _editing(Editor(item, Mode.FIELDS if mode == Mode.REVIEW else mode), context, request)
         return render(request, "inbox/request.html", context)
 
     def post(self, request: HttpRequest, request_id: uuid.UUID) -> HttpResponse:
@@ -97,7 +100,7 @@ class RequestPage(View):
         context = _about(item, request, seen=submission.digest if is_approval else "")
         context |= {"typed": submission, "refusal": refusal}
         if submission.editor:
-            context |= _editing(submission.editor, context)
+            context |= _editing(submission.editor, context, request)
         return render(request, "inbox/request.html", context, status=refusal.status if refusal else 200)
 
 
@@ -126,13 +129,30 @@ def _about(item: Request, request: HttpRequest, seen: str = "") -> dict[str, Any
         "form_query": listing.query,
         "denial_query": _query(listing, "deny=yes"),
         "next_request": cache(lambda: listing.after(item)),
+        "prompt": cache(lambda: _approval_prompt(standing, request)),
     }
 
 
-def _editing(editor: Editor, context: dict[str, Any]) -> dict[str, Any]:
+def _approval_prompt(standing: RequestStatus, request: HttpRequest) -> Prompt | None:
+    item, approver = standing.request, standing.approver
+    if item.kind == Kind.APPROVAL and standing.phase == Phase.OPEN and approver and needs_passkey(item, approver):
+        return _prompt(request, item, Choice.APPROVE, item.digest)
+    return None
+
+
+def _prompt(request: HttpRequest, item: Request, choice: Choice, approved: str) -> Prompt:
+    user = _reader(request)
+    return Prompt(request, assertions.of_decision(choice, user.username, str(item.pk), item.digest, approved), user)
+
+
+def _editing(editor: Editor, context: dict[str, Any], request: HttpRequest) -> dict[str, Any]:
     if context["standing"].phase == Phase.CLOSED:
         return {"mode": editor.mode}  # their values must not stand above someone else's decision
-    return {"editor": editor, "mode": editor.mode, "form_query": _query(context["listing"], f"edit={editor.mode}")}
+    prompt = None
+    if editor.mode == Mode.REVIEW and editor.forecast and editor.forecast.needs_passkey:
+        prompt = _prompt(request, editor.request, Choice.EDIT, editor.forecast.digest)
+    query = _query(context["listing"], f"edit={editor.mode}")
+    return {"editor": editor, "mode": editor.mode, "form_query": query, "prompt": prompt}
 
 
 def _query(listing: Listing, state: str) -> str:

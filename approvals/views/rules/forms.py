@@ -212,7 +212,7 @@ class RuleForm(forms.Form):
         for field in DURATIONS:
             seconds = getattr(rule, field)
             shown[field], shown[f"{field}_unit"] = in_units(seconds) if seconds else ("", "hour")
-        return shown | {"bar_starter": not rule.allow_starter, "bar_batch": not rule.batch}
+        return shown | {"bar_starter": not rule.allow_starter, "bar_batch": not rule.batch, "passkey": rule.passkey}
 
 
 class ReviewForm(forms.Form):
@@ -220,6 +220,7 @@ class ReviewForm(forms.Form):
     approvals = forms.IntegerField(label="Approvals needed", min_value=1, max_value=20)
     bar_starter = forms.BooleanField(label="Whoever started the run may not approve", required=False)
     bar_batch = forms.BooleanField(label="Each request must be opened: no batches", required=False)
+    passkey = forms.BooleanField(label="An approval counts only with a passkey", required=False)
     escalate_to = forms.ChoiceField(label="Escalate to", required=False, help_text="That team may then decide too.")
     escalate_after = _amount("Escalate after", "Counted from when they are first asked.")
     escalate_after_unit = unit_field("escalation")
@@ -253,6 +254,7 @@ class ReviewForm(forms.Form):
         return demand | {
             "allow_starter": not self.cleaned_data["bar_starter"],
             "batch": not self.cleaned_data["bar_batch"],
+            "passkey": self.cleaned_data["passkey"],
         }
 
 

@@ -1,0 +1,160 @@
+"""Checks the passkey signatures in an exported log or in evidence, as its entries go by. Needs no Django."""
+
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+from approvals.audit.formats import Record
+from approvals.audit.hashes import Fault, Unverified
+from approvals.audit.verify.reports import Report
+from approvals.core import assertions, canonical
+from approvals.core.assertions import Assertion
+
+
+@dataclass
+class Approval:
+    """One whose signature holds."""
+
+    entry: Record
+    enrolment: int
+    revision: dict[str, Any] | None
+    """The details that its digest stands for, unless they have been erased."""
+    stands: bool = True
+    was_claimed: bool = False
+
+
+class Signatures:
+    """Give it each entry whose hash has been checked, in order. So a key counts only between its two entries."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._enrolments: dict[tuple[str, str], Record] = {}
+        self._removed: set[str] = set()
+        self._nonces: set[str] = set()
+
+    def read(self, entry: Record) -> None:
+        if not entry.details:  # erased
+            return
+        try:
+            self._read(entry)
+        except (LookupError, TypeError, AttributeError):
+            raise _fault(entry, "lacks what is needed to check a passkey's signature") from None
+
+    def add_to(self, report: Report) -> Report:
+        if self.count:
+            report.established.append(
+                f"Each passkey signature ({self.count:,}) was made with a key that its approver had added, "
+                "and that had not been removed."
+            )
+        return report
+
+    def _read(self, entry: Record) -> None:
+        if entry.action == "passkey.added" and entry.subject == f"user:{entry.actor.name}":
+            self._enrolments[entry.actor.name, entry.details["credential"]] = entry
+        elif entry.action == "passkey.removed":
+            self._removed.add(entry.details["credential"])
+        elif entry.action == "decision.made" and "passkey" in entry.details:
+            self._check(entry)
+
+    def _check(self, entry: Record) -> Record:
+        """Returns the key's enrolment."""
+        person, details = entry.actor.name, entry.details
+        try:
+            assertion = Assertion.model_validate(details["passkey"])
+            if not (enrolment := self._enrolments.get((person, assertion.credential))):
+                raise _fault(entry, "is signed with a passkey that its approver had not added before it")
+            if assertion.credential in self._removed:
+                raise _fault(entry, "is signed with a passkey that had been removed")
+            if assertion.nonce in self._nonces:
+                raise _fault(entry, "repeats the signature of an earlier entry")
+            key = enrolment.details
+            if details["choice"] not in ("approve", "edit") or urlsplit(assertion.origin).hostname != key["rp_id"]:
+                raise ValueError
+            signed = details["choice"], person, _request_id(entry), details["seen"], _approved(entry)
+            assertion.verify(assertions.of_decision(*signed), key["public_key"], key["rp_id"])
+        except ValueError:
+            raise _fault(entry, "has a passkey signature that is not for this decision") from None
+        self._nonces.add(assertion.nonce)
+        self.count += 1
+        return enrolment
+
+
+class SignedRequests(Signatures):
+    """Also ties each signature to the arguments that were shown and claimed. It keeps them, so it is for evidence."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._revisions: dict[str, list[Record]] = {}
+        self._approvals: list[Approval] = []
+
+    def add_to(self, report: Report) -> Report:
+        for approval in self._approvals:
+            entry = approval.entry
+            signed = (
+                f"The passkey that {entry.actor.name!a} added in entry {approval.enrolment:,} signed the approval in "
+                f"entry {entry.seq:,}"
+            )
+            if approval.revision is None:
+                report.established.append(f"{signed}.")
+                report.not_established.append(f"What entry {entry.seq:,} approved. The request's content is erased.")
+                continue
+            report.established.append(
+                f"{signed}: revision {approval.revision['revision']!a} of request {_request_id(entry)!a}, with exactly "
+                f"its tool, arguments and preview.{' That is what was claimed.' if approval.was_claimed else ''}"
+            )
+            if not approval.was_claimed:
+                report.not_established.append(f"That the call ran on the approval in entry {entry.seq:,}.")
+        if self._approvals:
+            report.not_established.append(
+                "What an approver read, since a device does not show what it signs; nor who held the device, "
+                "beyond its having been added to their account. An approval that is not named above has no signature."
+            )
+        return report
+
+    def _read(self, entry: Record) -> None:
+        details = entry.details
+        if entry.action == "request.opened":
+            self._revisions.setdefault(entry.subject, []).append(entry)
+        elif entry.action == "decision.made" and details.get("choice") == "edit" and entry.subject in self._revisions:
+            self._revisions[entry.subject].append(entry)
+        elif entry.action == "approval.uncounted":
+            for approval in self._standing(entry):
+                approval.stands = approval.entry.actor.name != details["user"]
+        elif entry.action == "call.claimed":
+            for approval in self._standing(entry):
+                if approval.revision and _approved(approval.entry) == details["digest"]:
+                    if any(details[field] != approval.revision[field] for field in ("tool", "arguments")):
+                        raise _fault(entry, f"claims another call than was signed in entry {approval.entry.seq:,}")
+                    approval.was_claimed = approval.entry.actor.name in details["approvers"]
+        super()._read(entry)
+
+    def _check(self, entry: Record) -> Record:
+        enrolment, revision = super()._check(entry), None
+        if revisions := self._revisions.get(entry.subject):
+            revision = revisions[-1].details
+            is_as_signed = _digest(_request_id(entry), revision) == revision["digest"] == _approved(entry)
+            if not is_as_signed or any(entry.details[field] != revision[field] for field in ("tool", "arguments")):
+                raise _fault(entry, f"is signed for another request than entry {revisions[-1].seq:,} shows")
+        self._approvals.append(Approval(entry, enrolment.seq, revision))
+        return enrolment
+
+    def _standing(self, entry: Record) -> list[Approval]:
+        return [each for each in self._approvals if each.stands and each.entry.subject == entry.subject]
+
+
+def _request_id(entry: Record) -> str:
+    return entry.subject.removeprefix("request:")
+
+
+def _approved(decision: Record) -> str:
+    """The digest of the revision that it approves."""
+    return str(decision.details["digest" if decision.details["choice"] == "edit" else "seen"])
+
+
+def _digest(request_id: str, shown: dict[str, Any]) -> str:
+    bound = [request_id, *(shown[field] for field in ("revision", "tool", "fingerprint", "arguments", "preview"))]
+    return canonical.digest([*bound, shown["given"]] if "given" in shown else bound)
+
+
+def _fault(entry: Record, problem: str) -> Unverified:
+    return Unverified(str(Fault(entry.seq, problem)))
