@@ -70,7 +70,7 @@ def _add(claims: Claims) -> User:
 
 @audited()
 def unlink_identity(user: User, *, by: Actor) -> None:
-    """Also ends the sessions, tokens, passkeys, link to Slack, stand-ins and grants: the wrong person may have signed in."""
+    """Also ends their sessions, tokens, passkeys, Slack link and stand-ins: the wrong person may have signed in."""
     require_admin(by, "unlink single sign-on")
     user = record_lapse(user.pk)
     if Role.ADMIN in user.rights_only_from_groups.roles:

@@ -64,7 +64,7 @@ def test_a_passkey_is_added_approves_edits_signs_in_and_is_removed(visit, start,
     button(page, "Sign in with a passkey").click()
     page.get_by_role("link", name="Deny…").click()
     expect(page.locator(".passkey")).to_be_hidden()
-    button(page, "Deny").click()
+    page.locator(".buttons .danger").click()
     says(page, "You denied this")
     assert run.advance().status == "completed"
     assert len(effects) == 2
