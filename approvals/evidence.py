@@ -19,6 +19,7 @@ from approvals.audit.models import Action, Entry
 from approvals.audit.verify.database import fault_in, position_at
 from approvals.calls.models import Request, Status
 from approvals.core.errors import NotFound
+from approvals.core.transactions import Outdated, retry_if_outdated
 
 MAX_LINKS_UNASKED = 1000
 ENDINGS = {
@@ -30,6 +31,7 @@ ENDINGS = {
 }
 
 
+@retry_if_outdated
 def export_evidence(request_id: uuid.UUID | str, checkpoint: Checkpoint | None = None, *, by: Actor) -> Iterator[bytes]:
     """With a checkpoint, the evidence includes the links that lead to it."""
     request, head = find_request(by, request_id), chain.head()
@@ -49,15 +51,20 @@ def find_request(by: Actor, request_id: uuid.UUID | str) -> Request:
 
 
 class Evidence:
-    """A request's evidence as of `head`. Entries never change, so reading them needs no lock."""
+    """A request's evidence as of `head`. Its entries are read once, so a later erasure changes nothing."""
 
     def __init__(self, request: Request, head: Position, checkpoint: Position | None) -> None:
         self.request, self.head = request, head
         self.log = Entry.objects.filter(seq__lte=head.seq)
         own = self._of_the_call()
+        erasures = {entry.erased_by_id for entry in own if entry.erased_by_id}
+        if any(head.seq < seq <= chain.last_seq() for seq in erasures):
+            raise Outdated
         # Not a roster that they cite: it may be years old, and the links run from the first entry on.
-        cited = [*self._rules_cited_in(own), *self._passkeys_used_in(own)]
-        self.entries = sorted([*own, *cited], key=lambda entry: entry.seq)
+        self.entries = sorted(
+            {*own, *self._rules_cited_in(own), *self._passkeys_used_in(own), *self.log.filter(seq__in=erasures)},
+            key=lambda entry: entry.seq,
+        )
         self._require_intact()
         self.linked_to = checkpoint or self._checkpoint_nearby()
         if self.linked_to and self.linked_to.seq < self.entries[0].seq:
@@ -79,11 +86,11 @@ class Evidence:
         return formats.line(keys.sign("evidence", self.head, **fields))
 
     def chunks(self) -> Iterator[bytes]:
-        shown = {entry.seq for entry in self.entries}
+        shown = {entry.seq: entry for entry in self.entries}
         linked = Q(seq__range=(min(shown), self.linked_to.seq)) if self.linked_to else Q()
         return export.chunks(
             self.log.filter(linked | Q(seq__in=shown)),
-            lambda entry: export.entry_line(entry) if entry.seq in shown else export.link_line(entry),
+            lambda entry: export.entry_line(shown[entry.seq]) if entry.seq in shown else export.link_line(entry),
         )
 
     def _of_the_call(self) -> list[Entry]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from django.db.models import Count, Max
 from django.http import QueryDict
 
 from approvals.accounts.access import require_admin
@@ -20,8 +21,7 @@ from approvals.core.text import storable
 
 def export_log(*, by: Actor) -> Iterator[bytes]:
     """The whole log, ending with the entry that records this export."""
-    own = record_export("log", by)
-    return export.chunks(Entry.objects.filter(seq__lte=own.seq), export.entry_line)
+    return export.whole_log(record_export("log", by).seq)
 
 
 def export_csv(query: QueryDict, *, by: Actor) -> Iterator[bytes]:
@@ -55,7 +55,8 @@ def verify_database(checkpoint: Checkpoint | None, key: str) -> Report:
         raise Unverified("The log is empty, so it shows nothing. Check SAYSO_DATA_DIR and SAYSO_DATABASE_URL.")
     report = reports.of_log(result.length, checkpoint)
     report.established.append("The columns that filters use, and the journals of ended runs, match their entries.")
-    return report
+    erased = Entry.objects.aggregate(count=Count("erased_by"), latest=Max("erased_by", default=0))
+    return reports.with_erasures(report, erased["count"], erased["latest"], checkpoint)
 
 
 @audited()

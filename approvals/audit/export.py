@@ -14,7 +14,7 @@ from django.db.models import QuerySet
 
 from approvals.audit import formats, hashes
 from approvals.audit.models import Entry
-from approvals.audit.sentences import sentence
+from approvals.audit.sentences import gist, sentence
 from approvals.core import canonical
 from approvals.core.display.hidden import reveal
 from approvals.core.text import excerpt
@@ -33,17 +33,33 @@ def chunks(entries: QuerySet[Entry], write: Callable[[Entry], bytes]) -> Iterato
         remaining = entries.filter(seq__gt=numbers[-1])
 
 
+def whole_log(end: int) -> Iterator[bytes]:
+    """Up to `end`. If entries are erased while it is read, it goes on to their erasures, or it would not verify."""
+    reached = 0
+
+    def write(entry: Entry) -> bytes:
+        nonlocal end
+        end = max(end, entry.erased_by_id or 0)
+        return entry_line(entry)
+
+    while reached < end:
+        entries, reached = Entry.objects.filter(seq__gt=reached, seq__lte=end), end
+        yield from chunks(entries, write)
+
+
 def entry_line(entry: Entry) -> bytes:
+    is_erased = entry.erased_by_id is not None
+    erased = {"details_digest": entry.details_digest, "erased_by": entry.erased_by_id}
     return formats.line(
         {
-            "version": entry.version,
+            "version": hashes.ERASED_VERSION if is_erased else entry.version,
             "seq": entry.seq,
             "at": hashes.timestamp(entry.at),
             "action": entry.action,
             "actor": entry.who,
             "subject": entry.subject,
             "details": _details(entry),
-            "salt": entry.salt,
+            **(erased if is_erased else {"salt": entry.salt}),
             "previous": entry.previous,
             "hash": entry.hash,
         }
@@ -82,7 +98,7 @@ COLUMNS: dict[str, Callable[[Entry], object]] = {
     "Route": lambda entry: entry.via,
     "What happened": lambda entry: html.unescape(re.sub("<[^>]*>", "", sentence(entry))),
     "Tool": lambda entry: entry.tool,
-    "Summary": _detail("summary", "task"),
+    "Summary": lambda entry: gist(entry) if entry.erased_by_id else _detail("summary", "task")(entry),
     "Arguments": _detail("arguments"),
     "Decision or outcome": _detail("choice", "outcome", "status"),
     "Reason": _detail("reason"),

@@ -14,6 +14,20 @@ Hex = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 Number = Annotated[int, Field(ge=0, lt=2**63)]
 Time = Annotated[str, Field(pattern=r"^[0-9]{4}-[0-9-]{5}T[0-9:]{8}\.[0-9]{6}Z$")]
 
+ERASURE = "content.erased"
+ERASABLE = frozenset(
+    {
+        *("run.started", "run.cancelled", "run.finished"),
+        *("request.opened", "request.escalated", "request.stage_opened"),
+        *("request.expired", "request.withdrawn", "request.superseded"),
+        *("thread.asked", "thread.answered", "thread.unanswered"),
+        *("decision.made", "decision.refused", "approval.uncounted"),
+        *("call.claimed", "call.counted", "call.finished", "call.allowed", "call.blocked"),
+        *("agent.paused", "audit.exported"),
+    }
+)
+"""The triggers hold this list too, so a change to it needs a migration that installs them again."""
+
 # JSON may leave these as they are, but some readers end a line at them, and terminals obey or hide them.
 _UNSAFE = re.compile("[\x80-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff]")
 
@@ -30,8 +44,8 @@ class Who(StrictModel):
     via: str
 
 
-class Record(StrictModel):
-    """An entry in full."""
+class Shown(StrictModel):
+    """What an entry has, whether or not it is erased."""
 
     version: int
     seq: int
@@ -40,15 +54,41 @@ class Record(StrictModel):
     actor: Who
     subject: str
     details: dict[str, Any]
-    # The salt and the details are hashed as one text. A fixed length keeps the border between them in place.
-    salt: Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
     previous: Hex
     hash: Hex
 
+    def _hash_with(self, version: int, details_digest: str) -> str:
+        body = hashes.body_digest(self.at, self.action, self.actor.model_dump(), self.subject, details_digest)
+        return hashes.link_hash(version, self.previous, self.seq, body)
+
+
+class Record(Shown):
+    """An entry in full."""
+
+    # The salt and the details are hashed as one text. A fixed length keeps the border between them in place.
+    salt: Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
+
     def computed_hash(self) -> str:
-        details = canonical.dumps(self.details)
-        body = hashes.body_digest(self.at, self.action, self.actor.model_dump(), self.subject, self.salt, details)
-        return hashes.link_hash(self.version, self.previous, self.seq, body)
+        return self._hash_with(self.version, hashes.details_digest(self.salt, canonical.dumps(self.details)))
+
+
+class Erased(Shown):
+    """An erased entry. Its hash does not cover the `details` that are left. The erasure that repeats them does."""
+
+    version: Annotated[int, Field(ge=hashes.ERASED_VERSION)]
+    details_digest: Hex
+    erased_by: Number
+
+    def computed_hash(self) -> str:
+        return self._hash_with(hashes.VERSION, self.details_digest)
+
+
+def repeated_in(erasure: dict[str, Any]) -> dict[int, Any]:
+    """From an erasure's details: what is left of each entry that it names. It names none if they are malformed."""
+    try:
+        return {each["seq"]: each["details"] for each in erasure["entries"]}
+    except (KeyError, TypeError):
+        return {}
 
 
 class Link(StrictModel):

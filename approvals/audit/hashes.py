@@ -9,6 +9,8 @@ from approvals.core import canonical
 from approvals.core.errors import Invalid
 
 VERSION = 1
+ERASED_VERSION = 2
+"""Of the line that stands for an erased entry in a file. Its hash is still that of version 1."""
 GENESIS = "0" * 64
 
 
@@ -16,9 +18,12 @@ def timestamp(at: datetime) -> str:
     return at.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
 
 
-def body_digest(at: str, action: str, actor: dict[str, Any], subject: str, salt: str, details: str) -> str:
-    """The digest of an entry's content. The salt makes it unguessable, so evidence can include it safely."""
-    details_digest = hashlib.sha256((salt + details).encode()).hexdigest()
+def details_digest(salt: str, details: str) -> str:
+    """The salt makes it unguessable, so evidence can include it safely, and so can an erased entry."""
+    return hashlib.sha256((salt + details).encode()).hexdigest()
+
+
+def body_digest(at: str, action: str, actor: dict[str, Any], subject: str, details_digest: str) -> str:
     return canonical.digest([at, action, actor, subject, details_digest])
 
 

@@ -43,6 +43,7 @@ class Action(models.TextChoices):
     DESTINATION_REMOVED = "destination.removed"
     AUDIT_EXPORTED = "audit.exported"
     CHECKPOINT_SIGNED = "checkpoint.signed"
+    CONTENT_ERASED = "content.erased"
     KEYS_CHANGED = "keys.changed"
     USER_ADDED = "user.added"
     USER_SIGNED_IN = "user.signed_in"
@@ -84,7 +85,7 @@ class Head(models.Model):
 
 
 class Entry(models.Model):
-    """One link of the chain. Triggers refuse to change or delete it."""
+    """One link of the chain. Triggers refuse to delete it, and to change it other than by an erasure."""
 
     seq = models.BigIntegerField(primary_key=True)
     version = models.SmallIntegerField(default=hashes.VERSION)
@@ -101,6 +102,17 @@ class Entry(models.Model):
     # Copies from the details, to filter by.
     run_id = models.UUIDField(null=True)
     tool = models.CharField(max_length=200, blank=True)
+    # Once it is erased, it has these in place of its salt, and only those details that the erasure repeats.
+    details_digest = models.CharField(max_length=64, null=True)  # noqa: DJ001
+    erased_by = models.ForeignKey(
+        "self",
+        models.DO_NOTHING,
+        null=True,
+        related_name="+",
+        db_column="erased_by",
+        db_constraint=False,
+        db_index=False,
+    )
 
     class Meta:
         ordering = ["seq"]
@@ -139,8 +151,9 @@ class Entry(models.Model):
         return {"name": self.actor, "roles": self.roles, "via": self.via}
 
     def body_digest(self) -> str:
-        at = hashes.timestamp(self.at)
-        return hashes.body_digest(at, self.action, self.who, self.subject, self.salt, self.details)
+        is_erased = self.erased_by_id is not None
+        details = str(self.details_digest) if is_erased else hashes.details_digest(self.salt, self.details)
+        return hashes.body_digest(hashes.timestamp(self.at), self.action, self.who, self.subject, details)
 
     def computed_hash(self) -> str:
         return hashes.link_hash(self.version, self.previous, self.seq, self.body_digest())

@@ -130,6 +130,9 @@ SENTENCES: dict[str | tuple[str, str], str] = {
     (Action.AUDIT_EXPORTED, "csv"): "{who} exported audit entries as CSV.",
     (Action.AUDIT_EXPORTED, "evidence"): "{who} exported the evidence for a request.",
     Action.CHECKPOINT_SIGNED: "{who} took a signed checkpoint.",
+    (Action.CONTENT_ERASED, "run"): "{who} erased the content of a run of {agent}{ending_in_reason}",
+    (Action.CONTENT_ERASED, "call"): "{who} erased the content of a call of {tool}{ending_in_reason}",
+    (Action.CONTENT_ERASED, "entry"): "{who} erased the content of an audit entry{ending_in_reason}",
     Action.KEYS_CHANGED: "{who} changed the keys of this installation.",
     Action.USER_ADDED: "{who} added {user}, {roles_and_teams}.",
     (Action.USER_ADDED, "groups"): "{who} added {user} at their first single sign-on, {roles_and_teams}, for {groups}.",
@@ -176,7 +179,14 @@ SENTENCES: dict[str | tuple[str, str], str] = {
     (Action.SIGN_IN_FAILED, "account"): "Someone tried to sign in as {user}, who may not sign in.{no_more}",
     (Action.SIGN_IN_FAILED, "name"): "Someone tried to sign in with a name that no account has.{no_more}",
 }
+ONCE_ERASED = {
+    SENTENCES[Action.THREAD_ASKED]: "{who} asked the agent about {tool}.",
+    SENTENCES[Action.DECISION_MADE, "edit"]: "{who} {approved_or_edited} {tool}, changing its arguments.{after_edit}",
+    SENTENCES[Action.DECISION_MADE, "answer"]: "{who} answered a question.",
+}
+"""In place of the sentences that quote content."""
 VARIES_BY: dict[str, str] = {
+    Action.CONTENT_ERASED: "of",
     Action.RUN_FINISHED: "status",
     Action.REQUEST_OPENED: "kind",
     Action.STAGE_OPENED: "direction",
@@ -204,6 +214,8 @@ def variant(entry: Entry) -> str:
 
 def sentence(entry: Entry) -> SafeString:
     template = SENTENCES.get((entry.action, variant(entry))) or SENTENCES.get(entry.action, FALLBACK)
+    if entry.erased_by_id:
+        template = ONCE_ERASED.get(template, template)
     try:
         return mark_safe(template.format_map(_Words(entry)))
     except (AttributeError, LookupError, TypeError, ValueError):
@@ -212,6 +224,8 @@ def sentence(entry: Entry) -> SafeString:
 
 
 def gist(entry: Entry) -> str:
+    if entry.erased_by_id:
+        return f"Erased: see entry {entry.erased_by_id:,}"
     text = next((str(entry.data[key]) for key in GIST if entry.data.get(key)), "")
     return clipped(in_brief(text), 200)
 

@@ -7,8 +7,11 @@ from datetime import datetime
 from django.db.models import Max, Min
 from django.utils import timezone
 
+from approvals.audit.formats import ERASABLE, ERASURE, repeated_in
 from approvals.audit.hashes import START, Fault, Position
 from approvals.audit.models import Entry, Head, Mark
+from approvals.audit.verify import erasures
+from approvals.core import canonical
 from approvals.core.transactions import writing
 
 BATCH = 250
@@ -55,19 +58,35 @@ def position_at(seq: int) -> Position | None:
 def fault_in(entry: Entry, before: Position) -> Fault | None:
     if entry.seq != before.seq + 1:
         return Fault(before.seq + 1, "is missing")
-    if not is_intact(entry):
-        return Fault(entry.seq, "was changed after it was written")
+    if problem := _problem_in(entry):
+        return Fault(entry.seq, problem)
     if entry.previous != before.hash:
         return Fault(entry.seq, "does not follow from the entry before it")
     return None
 
 
 def is_intact(entry: Entry) -> bool:
-    """The run and tool columns are not hashed, but changing them would hide an entry from the filters."""
-    if entry.hash != entry.computed_hash():
-        return False
-    run = str(entry.run_id) if entry.run_id else None
-    return (run, entry.tool) == (entry.data.get("run"), entry.data.get("tool", ""))
+    return not _problem_in(entry)
+
+
+def _problem_in(entry: Entry) -> str:
+    # The run and tool columns are not hashed, but changing them would hide an entry from the filters.
+    columns = str(entry.run_id) if entry.run_id else None, entry.tool
+    if entry.hash != entry.computed_hash() or columns != (entry.data.get("run"), entry.data.get("tool", "")):
+        return "was changed after it was written"
+    if entry.erased_by_id is None:
+        return ""
+    if entry.action not in ERASABLE:
+        return erasures.CANNOT_BE_ERASED
+    try:
+        erasure = entry.erased_by
+    except Entry.DoesNotExist:
+        erasure = None
+    if not (erasure and erasure.action == ERASURE and erasure.seq > entry.seq and is_intact(erasure)):
+        return erasures.UNNAMED
+    if entry.seq not in (repeated := repeated_in(erasure.data)):
+        return erasures.UNNAMED
+    return "" if canonical.dumps(repeated[entry.seq]) == entry.details else erasures.NOT_AS_REPEATED
 
 
 def _fault_at_end(reached: Position, head: Head, highest: int) -> Fault | None:
@@ -82,7 +101,7 @@ def _fault_at_end(reached: Position, head: Head, highest: int) -> Fault | None:
 
 def _entries(after: int, end: int) -> Iterator[Entry]:
     """Paged by number: one long cursor would hold a snapshot, or a pooled connection, for the whole check."""
-    while batch := list(Entry.objects.filter(seq__gt=after, seq__lte=end)[:BATCH]):
+    while batch := list(Entry.objects.filter(seq__gt=after, seq__lte=end).prefetch_related("erased_by")[:BATCH]):
         yield from batch
         after = batch[-1].seq
 

@@ -12,9 +12,10 @@ from typing import Any, NoReturn, TypeVar
 from pydantic import ValidationError
 
 from approvals.audit import hashes, signatures
-from approvals.audit.formats import Checkpoint, Link, Record, Statement, StrictModel
+from approvals.audit.formats import Checkpoint, Erased, Link, Record, Statement, StrictModel
 from approvals.audit.hashes import START, Fault, Position, Unverified
 from approvals.audit.verify import reports
+from approvals.audit.verify.erasures import Erasures
 from approvals.audit.verify.passkeys import Signatures, SignedRequests
 from approvals.audit.verify.reports import Report
 
@@ -54,8 +55,10 @@ def read_lines(file: io.BufferedReader) -> Iterator[Line]:
 def validated(fields: dict[str, Any], model: type[S]) -> S:
     """The fields as an instance of `model`. Raises ValueError, with the reason."""
     version = fields.get("version")
-    if isinstance(version, int) and version > hashes.VERSION:
+    if isinstance(version, int) and version > hashes.ERASED_VERSION:
         raise ValueError(f"it is in format {version}, which needs a newer Sayso")
+    if version == hashes.ERASED_VERSION and model is not Erased:
+        raise ValueError(f"it is in format {version}, which is only for erased entries")
     try:
         return model.model_validate(fields)
     except ValidationError as invalid:
@@ -105,14 +108,19 @@ def verify_file(file: io.BufferedReader, checkpoint: Checkpoint | None, key: Cal
     lines = read_lines(file)
     if not (first := next(lines, None)):
         raise Unverified("The file is empty, so it shows nothing. Export it again.")
-    if not (statement := _statement_in(first)):
-        length = _walk_log(chain([first], lines), checkpoint, passkeys := Signatures())
-        return passkeys.add_to(reports.of_log(length, checkpoint))
-    signatures.require_signed(statement, key())
-    _walk_evidence(lines, statement, checkpoint, passkeys := SignedRequests())
-    if checkpoint:
-        _require_tied(statement, checkpoint)
-    return passkeys.add_to(reports.of_evidence(statement, checkpoint))
+    erasures, statement = Erasures(), _statement_in(first)
+    passkeys = SignedRequests() if statement else Signatures()
+    if statement:
+        signatures.require_signed(statement, key())
+        _walk_evidence(lines, statement, checkpoint, erasures, passkeys)
+        if checkpoint:
+            _require_tied(statement, checkpoint)
+        report = reports.of_evidence(statement, checkpoint)
+    else:
+        report = reports.of_log(_walk_log(chain([first], lines), checkpoint, erasures, passkeys), checkpoint)
+    if fault := erasures.fault_at_end():
+        raise Unverified(str(fault))
+    return reports.with_erasures(passkeys.add_to(report), erasures.erased, erasures.latest, checkpoint)
 
 
 def require_agreement(position: Position | None, checkpoint: Checkpoint | None) -> None:
@@ -125,21 +133,21 @@ def require_length(length: int, checkpoint: Checkpoint | None, advice: str = "")
         _fail(length + 1, f"is missing. The checkpoint shows that the log reached entry {checkpoint.seq:,}{advice}")
 
 
-def _walk_log(lines: Iterable[Line], checkpoint: Checkpoint | None, passkeys: Signatures) -> int:
+def _walk_log(lines: Iterable[Line], checkpoint: Checkpoint | None, erasures: Erasures, passkeys: Signatures) -> int:
     reached = START
     for line in lines:
         with _reading(line, reached.seq + 1):
-            record = validated(line.fields(), Record)
-            reached = _step(record, reached.seq + 1, reached)
+            reached = _step(found := _entry(line.fields()), reached.seq + 1, reached, erasures)
         require_agreement(reached, checkpoint)
-        passkeys.read(record)
+        if isinstance(found, Record):
+            passkeys.read(found)
     advice = ". The file may be older than the checkpoint, or else its end was cut off. Verify a newer export"
     require_length(reached.seq, checkpoint, advice)
     return reached.seq
 
 
 def _walk_evidence(
-    lines: Iterable[Line], statement: Statement, checkpoint: Checkpoint | None, passkeys: Signatures
+    lines: Iterable[Line], statement: Statement, checkpoint: Checkpoint | None, erasures: Erasures, passkeys: Signatures
 ) -> None:
     listed = {entry.seq: entry.hash for entry in statement.entries}
     due, reached = _numbers_due(statement), START
@@ -147,7 +155,7 @@ def _walk_evidence(
         if (seq := next(due, None)) is None:
             raise Unverified(f"Line {line.number:,} was added after the evidence was signed.")
         with _reading(line, seq):
-            reached = _step(found := _record_or_link(line, seq, in_full=seq in listed), seq, reached)
+            reached = _step(found := _record_or_link(line, seq, in_full=seq in listed), seq, reached, erasures)
         if listed.get(seq, reached.hash) != reached.hash:
             _fail(seq, "is not the one that was signed")
         if statement.linked_to and statement.linked_to.seq == seq and statement.linked_to.hash != reached.hash:
@@ -166,15 +174,19 @@ def _numbers_due(statement: Statement) -> Iterator[int]:
     yield from (entry.seq for entry in statement.entries if entry.seq > end)
 
 
-def _record_or_link(line: Line, seq: int, *, in_full: bool) -> Record | Link:
+def _entry(fields: dict[str, Any]) -> Record | Erased:
+    return validated(fields, Erased) if "details_digest" in fields else validated(fields, Record)
+
+
+def _record_or_link(line: Line, seq: int, *, in_full: bool) -> Record | Erased | Link:
     fields = line.fields()
-    found = validated(fields, Link) if "body" in fields else validated(fields, Record)
-    if found.seq == seq and in_full != isinstance(found, Record):
+    found = validated(fields, Link) if "body" in fields else _entry(fields)
+    if found.seq == seq and in_full == isinstance(found, Link):
         _fail(seq, "was replaced by a bare link" if in_full else "is not one that was signed")
     return found
 
 
-def _step(found: Record | Link, seq: int, before: Position) -> Position:
+def _step(found: Record | Erased | Link, seq: int, before: Position, erasures: Erasures) -> Position:
     if found.seq != seq:
         _fail(seq, f"is missing or out of order. Entry {found.seq:,} is in its place")
     if isinstance(found, Link):
@@ -183,6 +195,8 @@ def _step(found: Record | Link, seq: int, before: Position) -> Position:
         _fail(seq, "was changed after it was written")
     if before.seq == seq - 1 and found.previous != before.hash:
         _fail(seq, "does not follow from the entry before it")
+    if fault := erasures.fault_in(found):
+        raise Unverified(str(fault))
     return Position(seq, found.hash)
 
 

@@ -33,8 +33,6 @@ class Signatures:
         self._nonces: set[str] = set()
 
     def read(self, entry: Record) -> None:
-        if not entry.details:  # erased
-            return
         try:
             self._read(entry)
         except (LookupError, TypeError, AttributeError):

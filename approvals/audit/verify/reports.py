@@ -57,6 +57,19 @@ def of_evidence(statement: Statement, checkpoint: Checkpoint | None) -> Report:
     return report
 
 
+def with_erasures(report: Report, erased: int, latest: int, checkpoint: Checkpoint | None) -> Report:
+    """`erased` is how many entries are erased, and `latest` the number of the last erasure of any of them."""
+    if erased:
+        report.established.append(f"Each erased entry ({erased:,}) is named by a later erasure, and agrees with it.")
+        report.not_established.append("What the erased entries held, beyond what their erasures repeat.")
+    if checkpoint and latest > checkpoint.seq:
+        report.not_established.append(
+            f"That the erasures after the checkpoint, up to entry {latest:,}, repeat each run, tool, choice and "
+            "outcome truly. A later checkpoint shows that they have not changed since."
+        )
+    return report
+
+
 def _signing(signed: Signed) -> str:
     name = "checkpoint" if isinstance(signed, Checkpoint) else "statement"
     return f"the {name} signed at {_time(signed)} with the key {signed.key}"
