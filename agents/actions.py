@@ -21,7 +21,7 @@ from approvals.accounts.models import User
 from approvals.audit import chain
 from approvals.audit.chain import audited
 from approvals.audit.models import Action
-from approvals.calls import lifecycle
+from approvals.calls import erasure, lifecycle
 from approvals.calls.sources import MAX_CONTEXT
 from approvals.core import canonical
 from approvals.core.errors import Conflict, Invalid, check_text
@@ -59,7 +59,10 @@ def start_run(
         run.context = canonical.dumps(context)
         check_text("context", run.context, limit=MAX_CONTEXT)
     run.secrets = encrypt(secrets or {}, run)
-    if key and (first := Run.objects.filter(owner=user, idempotency_key=key).first()):
+    with_the_key = Run.objects.filter(owner=user, idempotency_key__in=erasure.stored_forms(run.owner_id, key))
+    if key and (first := with_the_key.first()):
+        if first.erased_at:
+            raise Conflict("That Idempotency-Key started a run that has ended and been erased. Do not repeat it.")
         if _has_other_secrets(first, secrets or {}) or any(
             getattr(first, field) != getattr(run, field)
             for field in ("agent", "task", "context", "starters", "follows")
@@ -103,6 +106,8 @@ def retry_run(run_id: uuid.UUID | str, *, by: Actor) -> Run:
     """A new run with the failed one's journal. Its unclaimed approvals were withdrawn, so they are asked for again."""
     user = access.require_starter(by, "retry a run")
     failed = access.get_run(user, run_id)
+    if failed.erased_at:
+        raise Conflict("This run has been erased, so it cannot be retried. Start a new run.")
     if failed.status != RunStatus.FAILED:
         raise Conflict(f"Only a failed run can be retried, and this one is {failed.status}.")
     if retry := Run.objects.filter(retry_of=failed).first():
@@ -157,6 +162,8 @@ def _launch(run: Run, by: Actor, inherited: Sequence[Event] = ()) -> Run:
 
 def _followed(user: User | None, run_id: uuid.UUID | str, agent: str) -> Run:
     earlier = access.get_run(user, run_id)
+    if earlier.erased_at:
+        raise Conflict("That run has been erased, so it cannot be followed up. Start a new run.")
     if not earlier.has_ended:
         raise Conflict("That run has not finished. Wait for it, or cancel it, before following it up.")
     if earlier.agent != agent:

@@ -43,6 +43,7 @@ class RunOut(BaseModel):
     finished_at: datetime | None
     input_tokens: int
     output_tokens: int
+    erased_at: datetime | None = Field(description="From then on its content is empty, and it has no events.")
 
     @classmethod
     def of(cls, run: Run, **more: Any) -> Self:
@@ -62,6 +63,7 @@ class RunOut(BaseModel):
             finished_at=run.finished_at,
             input_tokens=run.input_tokens,
             output_tokens=run.output_tokens,
+            erased_at=run.erased_at,
             **more,
         )
 
@@ -89,6 +91,8 @@ class EventOut(BaseModel):
 
 
 def detail_of(run: Run) -> RunDetail:
+    if run.erased_at:
+        return RunDetail.of(run, calls=[CallOut(**call, arguments={}) for call in run.erased_calls or ()])
     calls = [
         CallOut(
             id=call.id,

@@ -88,6 +88,11 @@ class Run(models.Model):
     fence = models.IntegerField(default=0, help_text="Rises whenever it changes hands. A worker's writes quote it.")
     build = models.CharField(max_length=64, blank=True, help_text="Of the workers that it has been left to, if any.")
 
+    erased_at = models.DateTimeField(null=True)
+    erased_calls = models.JSONField(
+        null=True, help_text="Once its journal is erased: each call's id, tool and outcome."
+    )
+
     objects = RunQuerySet.as_manager()
 
     class Meta:
@@ -122,6 +127,10 @@ class Run(models.Model):
         return f"run:{self.pk}"
 
     @property
+    def title(self) -> str:
+        return f"An erased run of {self.agent}" if self.erased_at else self.task
+
+    @property
     def has_ended(self) -> bool:
         return self.status in ENDED
 
@@ -133,7 +142,7 @@ class Run(models.Model):
         """The runs of its conversation that its agent is told of, oldest first."""
         runs: list[Run] = []
         earlier = self.follows
-        while earlier and len(runs) < MAX_HISTORY:
+        while earlier and not earlier.erased_at and len(runs) < MAX_HISTORY:
             runs.append(earlier)
             earlier = earlier.follows
         return runs[::-1]

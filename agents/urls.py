@@ -3,7 +3,7 @@
 from django.urls import path, re_path
 
 from agents.operations import views as operations
-from agents.views import results, runs
+from agents.views import erasure, results, runs
 
 TARGET = r"^status/(?P<kind>agents|services)/(?P<name>[^/]+)"
 
@@ -15,6 +15,7 @@ urlpatterns = [
     path("runs/<uuid:run_id>/results/<step>", results.result, name="run_result"),
     path("runs/<uuid:run_id>/cancel", runs.cancel, name="cancel_run"),
     path("runs/<uuid:run_id>/retry", runs.retry, name="retry_run"),
+    path("audit/erase", erasure.erase, name="erase"),
     path("status", operations.overview, name="status"),
     re_path(f"{TARGET}/pause$", operations.pause, name="pause"),
     re_path(f"{TARGET}/resume$", operations.resume, name="resume"),

@@ -23,6 +23,7 @@ MEASUREMENTS = [
     "limit",
     "awkward_input",
     "picture",
+    "erasure",
     "pages",
 ]
 PAGE, CHART = ROOT / "docs/benchmarks.md", "benchmarks.svg"

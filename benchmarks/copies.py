@@ -38,12 +38,25 @@ def copy_history(database: Database, run: str, copies: int, entries: int) -> Non
     _settle(database)
 
 
-def _copy_run(database: Database, run: str, copies: int, journals: list[str], minutes_apart: float) -> None:
+def copy_ended_run(database: Database, run: str, copies: int) -> None:
+    """With its journal and its entries, and numbered by them. The copied entries do not form a chain."""
+    head = database.value("SELECT seq FROM audit_head")
+    first, each = database.run(f"SELECT min(seq), count(*) FROM {ENTRIES} WHERE run_id = %s", run).fetchall()[0]
+    shift = f" + {head - first + 1} + (n - 1) * {each}"
+    _copy_run(database, run, copies, ["agents_segment"], 0, number=f"number{shift}")
+    _copy(database, ENTRIES, "run_id", run, copies, 0, {"seq": f"seq{shift}"})
+    database.run("UPDATE audit_head SET seq = seq + %s", copies * each)
+    _settle(database)
+
+
+def _copy_run(
+    database: Database, run: str, copies: int, journals: list[str], minutes_apart: float, number: str = ""
+) -> None:
     request = database.value(f"SELECT id FROM {REQUESTS} WHERE run_id = %s", run)
     parts = [(RUNS, "id", run), (REQUESTS, "id", request), *((table, "run_id", run) for table in journals)]
     parts += [(table, "request_id", request) for (table,) in database.run(HAVING, "request_id")]
     # Numbered below zero, copies come before the real rows and never meet them.
-    special = {"number": f"n - {copies} - 1", "call_id": "md5(call_id || n)"}
+    special = {"number": number or f"n - {copies} - 1", "call_id": "md5(call_id || n)"}
     for table, key, original in parts:
         _copy(database, table, key, original, copies, minutes_apart, special)
     _copy(database, CALLS, "run_id", run, copies, minutes_apart, {"id": "md5(id || n)"})

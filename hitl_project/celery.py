@@ -73,6 +73,23 @@ class SlackStep(bootsteps.StartStopStep):
     terminate = stop
 
 
+class RetentionStep(bootsteps.StartStopStep):
+    """Has every worker erase old content, if SAYSO_RETAIN_DAYS is set."""
+
+    def start(self, parent: Any) -> None:
+        if settings.SAYSO_RETAIN_DAYS:
+            from agents.erasure.retention import Retention
+
+            parent.retention = Retention(settings.SAYSO_RETAIN_DAYS)
+            parent.retention.start()
+
+    def stop(self, parent: Any) -> None:
+        if hasattr(parent, "retention"):
+            parent.retention.stop()
+
+    terminate = stop
+
+
 class CtrlCStep(bootsteps.StartStopStep):
     """Has Ctrl-C do what SIGTERM does. Celery's own handler cuts tools off at a second press, and exits with 1."""
 
@@ -81,7 +98,7 @@ class CtrlCStep(bootsteps.StartStopStep):
             signal.signal(signal.SIGINT, signal.getsignal(signal.SIGTERM))
 
 
-app.steps["worker"].update([CtrlCStep, SweeperStep, NotificationStep, SlackStep])
+app.steps["worker"].update([CtrlCStep, SweeperStep, NotificationStep, SlackStep, RetentionStep])
 
 
 @signals.worker_init.connect

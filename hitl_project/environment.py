@@ -119,6 +119,17 @@ def lease_seconds() -> float:
     raise ImproperlyConfigured(f"SAYSO_LEASE_SECONDS must be a number from 2 to 86400, not {text!r}.")
 
 
+def retain_days() -> float | None:
+    if not (text := setting("SAYSO_RETAIN_DAYS")):
+        return None
+    # Elsewhere 0 often means for ever. Here it would erase everything.
+    if not (re.fullmatch(r"[0-9]{1,5}(\.[0-9]+)?", text) and float(text) > 0):
+        raise ImproperlyConfigured(
+            f"SAYSO_RETAIN_DAYS must be a number of days above 0, not {text!r}. Unset it to keep everything."
+        )
+    return float(text)
+
+
 def requests_per_minute() -> int:
     text = setting("SAYSO_REQUESTS_PER_MINUTE", "6000")
     if not re.fullmatch(r"[1-9][0-9]{0,8}", text):
@@ -166,7 +177,7 @@ def origins(url: str) -> list[str]:
 
 def database(url: str, folder: Path) -> dict[str, Any]:
     if not url:
-        pragmas = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL"
+        pragmas = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON"
         options = {"transaction_mode": "IMMEDIATE", "timeout": 20, "init_command": pragmas}
         return {"ENGINE": "django.db.backends.sqlite3", "NAME": folder / "sayso.sqlite3", "OPTIONS": options}
     if not url.startswith(("postgres://", "postgresql://")):

@@ -22,6 +22,7 @@ SAYSO_LEASE_SECONDS = environment.lease_seconds()
 SAYSO_REDIS_URL = environment.redis_url()
 SAYSO_METRICS_TOKEN = environment.metrics_token()
 SAYSO_REQUESTS_PER_MINUTE = environment.requests_per_minute()
+SAYSO_RETAIN_DAYS = environment.retain_days()
 SAYSO_SLACK = environment.slack()
 
 DEBUG = False

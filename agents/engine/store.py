@@ -76,6 +76,13 @@ def of_type(run_ids: Iterable[uuid.UUID], type: EventType) -> list[tuple[uuid.UU
     return list(_by_run(Segment.objects.filter(run__in=run_ids), only=type))
 
 
+def readable(run_ids: Iterable[uuid.UUID]) -> Iterator[tuple[uuid.UUID, Event]]:
+    """Every event of the runs, in no order, and also those that follow a damaged one."""
+    rows = Segment.objects.filter(run__in=run_ids).values_list("run_id", "last_seq", "packed")
+    for run_id, last_seq, packed in rows.iterator(200):
+        yield from ((run_id, event) for event in _unpack(run_id, last_seq, packed))
+
+
 def lock(run_id: uuid.UUID) -> Run:
     # no_key lets other transactions add rows that point at the run.
     return Run.objects.select_for_update(no_key=True).get(pk=run_id)

@@ -51,7 +51,7 @@ def is_current() -> Q:
     return (
         UNFINISHED
         | _has_recovery()
-        | Q(~Exists(retried), status=RunStatus.FAILED, finished_at__gt=Now() - FRESH_FAILURE)
+        | Q(~Exists(retried), status=RunStatus.FAILED, erased_at=None, finished_at__gt=Now() - FRESH_FAILURE)
     )
 
 

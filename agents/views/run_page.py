@@ -57,6 +57,11 @@ def journal_of(run: Run) -> Events:
     return events[: run.last_seq]
 
 
+def forget_journal(run: Run) -> None:
+    with _lock:
+        _cache.pop(run.pk, None)
+
+
 @dataclass
 class Node:
     """An agent, or a role such as Planner."""

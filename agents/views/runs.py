@@ -18,10 +18,11 @@ from agents.models import Run
 from agents.patterns.base import Pattern
 from agents.views.holds import with_hold
 from agents.views.run_list import CancelForm, Filters, Listing, Selection
-from agents.views.run_page import RunPage
+from agents.views.run_page import RunPage, forget_journal
 from approvals.accounts.actor import Actor
+from approvals.calls.access import visible_requests
 from approvals.core import canonical
-from approvals.core.errors import Conflict, Invalid
+from approvals.core.errors import Conflict, Invalid, NotFound
 from approvals.views.responses import actor_of, user_of
 
 
@@ -92,6 +93,10 @@ def run(request: HttpRequest, run_id: uuid.UUID) -> HttpResponse:
     form = FollowUpForm(request.POST if request.method == "POST" else None)
     if form.is_bound and (started := form.start(shown, actor_of(request))):
         return redirect(started)
+    if shown.erased_at:
+        forget_journal(shown)
+        context: dict[str, Any] = {"run": shown, "requests": visible_requests(user_of(request)).filter(run_id=shown.pk)}
+        return render(request, "runs/erased.html", context, status=409 if form.is_bound else 200)
     context = {"page": _page(request, shown), "run": shown, "form": form}
     return render(request, "runs/run.html", context, status=422 if form.errors else 200)
 
@@ -103,6 +108,8 @@ def run_update(request: HttpRequest, run_id: uuid.UUID) -> HttpResponse:
     shown, after = _shown(request, run_id), request.GET.get("after", "0")
     if not (after.isdecimal() and len(after) < 10):
         raise Invalid.field("after", "`after` must be the number of an event.")
+    if shown.erased_at:
+        raise NotFound("This run has been erased. Load its page again.")
     page = _page(request, shown)
     context = {"page": page, "run": shown, "form": FollowUpForm(), "changed": page.rows.changed_after(int(after))}
     return render(request, "runs/update.html", context)

@@ -60,7 +60,7 @@ class MessageOut(BaseModel):
             yield cls(by=exchange.by.username, text=exchange.question, at=exchange.asked_at)
             if exchange.ended_at:
                 text = exchange.answer or f"(The agent gave no answer. {exchange.why_unanswered})"
-                yield cls(by=None, text=text, at=exchange.ended_at)
+                yield cls(by=None, text="" if request.erased_at else text, at=exchange.ended_at)
 
 
 class ImageOut(BaseModel):
@@ -117,6 +117,7 @@ class RequestOut(BaseModel):
     result: str | None = Field(description="An excerpt of what the call gave.")
     decisions: list[DecisionOut]
     thread: list[MessageOut] = Field(description="Each question to the agent, then its answer or why it gave none.")
+    erased_at: datetime | None = Field(description="From then on, all that people, models and tools wrote is empty.")
 
     @classmethod
     def of(cls, request: Request) -> Self:
@@ -163,4 +164,5 @@ class RequestOut(BaseModel):
             result=request.result or None,
             decisions=[DecisionOut.of(decision) for decision in decisions],
             thread=list(MessageOut.of_thread(request)),
+            erased_at=request.erased_at,
         )

@@ -262,6 +262,9 @@ def _record_refusal(request: Request, by: Actor, action: str, refusal: Refusal, 
     elif Progress.of(request):  # the cause may be an account that was changed directly in the database
         update_stage(Request.objects.get(pk=request.pk))
     details = {"choice": storable(action[:32]), "code": refusal.code, "reason": storable(str(refusal)[:MAX_REASON])}
+    if Request.objects.filter(pk=request.pk, erased_at__isnull=False).exists():
+        # The refusal may have been worded before the erasure, and quote what it removed.
+        details |= {"choice": action if action in Choice.values else "", "reason": "The request has been erased."}
     audit(Action.DECISION_REFUSED, by, request, **details, **({"batch": batch} if batch else {}))
 
 

@@ -147,7 +147,7 @@ def finish(
     waiting, took_effect = call.open_request(), outcome == Outcome.EXECUTED
     in_doubt = call.attempts().filter(outcome=Outcome.UNKNOWN).exists()
     if approval and took_effect:
-        totals.put_back(call.pk, canonical.digest(approval.arguments))
+        totals.put_back(call.pk, approval.identity if approval.erased_at else canonical.digest(approval.arguments))
     if waiting and (is_last if waiting.kind == Kind.RECOVERY else took_effect):
         _withdraw(waiting, f"The agent reported late that the call had {outcome}.", by, outcome)
     elif waiting or call.state == State.RUNNING:  # a later attempt goes on, and has an outcome of its own
@@ -513,7 +513,7 @@ def _open_recovery(call: Call, origin: Origin, cause: str) -> Request:
 
 
 def _record_outcome(call: Call, approval: Request | None, outcome: Outcome, result: str, by: Actor) -> None:
-    result = storable(excerpt(result, MAX_RESULT))
+    result = "" if call.erased_at else storable(excerpt(result, MAX_RESULT))  # a late report brings no content back
     if approval:
         approval.outcome, approval.result = outcome, result
         approval.save(update_fields=["outcome", "result"])

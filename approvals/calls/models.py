@@ -99,7 +99,7 @@ DENIALS = (Choice.DENY, Choice.REVISE)
 class Call(models.Model):
     """One use of a tool in which a person or a rule has a say. The row authorises it; a run's journal only replays it.
 
-    Only `lifecycle` changes one.
+    Only `lifecycle` changes one, and `erasure` once it has ended.
     """
 
     id = models.CharField(primary_key=True, max_length=64)
@@ -118,6 +118,8 @@ class Call(models.Model):
     due_at = models.DateTimeField(null=True, help_text="When its approval lapses, or once claimed, its outcome is due.")
     in_doubt = models.BooleanField(default=False, help_text="An attempt may have taken effect, and nobody has said.")
     is_abandoned = models.BooleanField(default=False, help_text="Its source has given up, so it cannot be retried.")
+
+    erased_at = models.DateTimeField(null=True)
 
     # Only outside agents have these.
     content = models.CharField(max_length=64, blank=True, help_text="A digest, to tell a repeated filing from a clash.")
@@ -238,6 +240,8 @@ class Request(models.Model):
     outcome = models.CharField(max_length=16, choices=Outcome, default=Outcome.PENDING)
     result = models.TextField(blank=True)
 
+    erased_at = models.DateTimeField(null=True)
+
     objects = RequestQuerySet.as_manager()
 
     class Meta:
@@ -259,7 +263,7 @@ class Request(models.Model):
         ]
 
     def __str__(self) -> str:
-        return self.summary
+        return self.title
 
     def get_absolute_url(self) -> str:
         return reverse("request", args=[self.pk])
@@ -267,6 +271,10 @@ class Request(models.Model):
     @property
     def subject(self) -> str:
         return f"request:{self.pk}"
+
+    @property
+    def title(self) -> str:
+        return f"{self.tool} (erased)" if self.erased_at else self.summary
 
     @property
     def values(self) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from pydantic import Field, StringConstraints
 from approvals.accounts.access import starters
 from approvals.accounts.actor import Actor
 from approvals.audit.chain import audited
-from approvals.calls import access, lifecycle, schemas
+from approvals.calls import access, erasure, lifecycle, schemas
 from approvals.calls.models import OUTSIDE, Call, Exchange, Kind, Outcome, Request, State, Status
 from approvals.calls.sources import MAX_CONTEXT, MAX_PREVIEW, Origin, Submission, Transition, ValidatedCall
 from approvals.core import canonical
@@ -63,7 +63,7 @@ def file(filing: Filing, *, by: Actor) -> tuple[Request, bool]:
     content = canonical.digest(
         [filing.tool, filing.arguments, filing.context or {}, filing.on_behalf_of, filing.preview or ""]
     )
-    filed = Call.objects.filter(source=OUTSIDE, owner=owner, reference=filing.key)
+    filed = Call.objects.filter(source=OUTSIDE, owner=owner, reference__in=erasure.stored_forms(owner.pk, filing.key))
     if not (call := filed.first()):
         origin = Origin(
             source=OUTSIDE,
@@ -86,6 +86,10 @@ def file(filing: Filing, *, by: Actor) -> tuple[Request, bool]:
                 opened = lifecycle.submit(submission).opened
                 assert opened
                 return opened, True
+    if call.erased_at:
+        raise Conflict(
+            "That key was used for a call that has ended and been erased. It may have run: do not repeat it."
+        )
     if call.content != content:
         raise Conflict("That key was filed with another tool, arguments, context or preview. Use a new key.")
     return call.requests.filter(kind=Kind.APPROVAL).latest("number"), False
@@ -176,13 +180,13 @@ class OutsideCatalogue:
     """The tools that outside agents have filed lately, and their calls, for the rule editor."""
 
     def tools(self) -> Iterator[KnownTool]:
-        recent = Request.objects.filter(run_id=None).order_by("-number").values("pk")[:RECENT]
+        recent = Request.objects.filter(run_id=None, erased_at=None).order_by("-number").values("pk")[:RECENT]
         latest = Request.objects.filter(pk__in=recent).values("agent", "tool").annotate(last=Max("number")).order_by()
         for request in Request.objects.filter(number__in=latest.values("last")).only("tool", "agent", "schema"):
             yield KnownTool(request.tool, request.agent, "", json.loads(request.schema), needs_approval=True)
 
     def calls(self) -> Iterator[PastCall]:
-        for batch in newest_first(Request.objects.filter(run_id=None, kind=Kind.APPROVAL, cause="")):
+        for batch in newest_first(Request.objects.filter(run_id=None, kind=Kind.APPROVAL, cause="", erased_at=None)):
             for request in batch:
                 yield PastCall(request.call_id, request.facts, True, request.opened_at, request.get_absolute_url())
 

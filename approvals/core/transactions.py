@@ -8,6 +8,8 @@ from typing import ParamSpec, TypeVar
 
 from django.db import OperationalError, connection, transaction
 
+from approvals.core.errors import Conflict
+
 P = ParamSpec("P")
 R = TypeVar("R")
 
@@ -58,6 +60,19 @@ def one_at_a_time() -> Iterator[None]:
         yield
     finally:
         _turn.release()
+
+
+def purge_deleted() -> None:
+    """Leave nothing deleted in SQLite's file or its log. Writers wait while the file is rewritten.
+
+    `secure_delete` is not enough: it may have been off in the past, and it misses what moving a row leaves behind.
+    """
+    if connection.vendor != "sqlite":
+        return
+    with _sqlite_writer, connection.cursor() as cursor:
+        cursor.execute("VACUUM")
+        if cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+            raise Conflict("SQLite's log still holds erased content, because something is reading it. Try again.")
 
 
 def retry_if_outdated(function: Callable[P, R]) -> Callable[P, R]:

@@ -71,7 +71,7 @@ def notice(text: str, link: str = "", *, quoting: str = "") -> dict[str, Any]:
 
 
 def of_request(request: Request, destination: Destination) -> dict[str, Any]:
-    if not _may_show_values(request, destination):
+    if request.erased_at or not _may_show_values(request, destination):
         values, hindrance = [], "Its values are not sent here."
     elif not (values := _values(request)):
         hindrance = "It is too long to show here."
@@ -85,6 +85,8 @@ def of_request(request: Request, destination: Destination) -> dict[str, Any]:
             offer = Offer(request.pk, request.digest, destination.pk).signed()
             choices = [(Choice.APPROVE, "primary"), (Choice.DENY, "danger")]
             buttons[:0] = [_button(choice.value, choice.label, value=offer, style=style) for choice, style in choices]
+    elif request.erased_at:
+        standing += " Its content was erased."
     headline = messages.headline(Event.OPENED, facts.of_request(request))
     texts = [headline, *values, clipped(standing, SECTION // 2)]
     return _message(headline, [*map(section, texts), {"type": "actions", "elements": buttons}])

@@ -4,7 +4,7 @@ Each row has the running total of its group, so what a window holds is the diffe
 between them.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -57,6 +57,18 @@ def put_back(call: str, arguments: str) -> None:
     """One of those attempts has since been reported to have taken effect after all. The latest stands for it."""
     rows = Usage.objects.filter(call=call, arguments=arguments, took_no_effect=True)
     rows.filter(entry=rows.aggregate(latest=Max("entry", default=0))["latest"]).update(took_no_effect=False)
+
+
+def taken_back(calls: Collection[str]) -> set[tuple[str, str]]:
+    """The call and the arguments of each attempt that `put_back` could still be asked for."""
+    return set(Usage.objects.filter(call__in=calls, took_no_effect=True).values_list("call", "arguments"))
+
+
+def forget_arguments(calls: Collection[str], aliases: Mapping[tuple[str, str], str]) -> None:
+    """For erased calls. Their amounts go on counting, and what was taken back is known by its alias from now on."""
+    for (call, arguments), alias in aliases.items():
+        Usage.objects.filter(call=call, arguments=arguments).update(arguments=alias)
+    Usage.objects.filter(call__in=calls).exclude(arguments__in=aliases.values()).update(arguments="")
 
 
 @dataclass(frozen=True)

@@ -72,6 +72,19 @@ def claim_many(count: int) -> list[float]:
     return times
 
 
+def add_admin() -> None:
+    add_user("admin", by=SHELL, roles=["admin"])
+
+
+def deny_one() -> float:
+    """The milliseconds that a decision on a new outside call takes."""
+    filing = {"key": uuid.uuid4().hex, "tool": "refund", "arguments": {"amount": 5}}
+    request, _is_new = outside.file(outside.Filing.model_validate(filing), by=_person("service"))
+    began = time.monotonic()
+    decisions.decide(request.pk, by=_person("reviewer"), action="deny", digest=request.digest)
+    return 1000 * (time.monotonic() - began)
+
+
 def pause() -> None:
     pauses.pause(AGENT, by=SHELL)
 

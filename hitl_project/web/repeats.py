@@ -37,6 +37,8 @@ SAFE_BY_THEMSELVES = (
     # These quote a digest or a version, and have more to say to a repeat than that it is one.
     "approvals.views.inbox.",
     "approvals.views.rules.",
+    # Erasing twice erases once, and not even a digest of the text that was sought may be stored.
+    "agents.views.erasure.",
     # A browser drops the first answer to a double click, and with it the session's cookie.
     "approvals.views.accounts.sign_in.SignIn",
 )

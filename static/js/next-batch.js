@@ -1,3 +1,3 @@
-// The operator has confirmed every run in the form, so the next batch follows by itself.
+// The person has confirmed all that is in the form, so the next batch follows by itself.
 
 document.getElementById("next-batch").requestSubmit();

@@ -42,7 +42,7 @@ ONE_PAGE_IS_ENOUGH = {"audit", "audit_entry", "audit_overview", "deliveries", "i
 NOT_STATE = {"django_session", "sayso_cache", "accounts_sentform", "audit_head", "audit_entry"}
 COUNTS_EACH_TIME = {"account_login"}
 """Each sign-in is a session of its own, and so is in the audit log. Downloads are too."""
-CHANGES_NOTHING = {"audit_evidence"}
+CHANGES_NOTHING = {"audit_evidence", "erase"}
 NEED_A_DEVICE = {"passkey_confirm", "passkey_sign_in"}
 """tests/approvals/people/test_passkeys.py sends these twice, and the form that adds a passkey."""
 SHOWN_ELSEWHERE = {"account/set_up.html", "account/passkeys/manage.html", "runs/cancelling.html"}

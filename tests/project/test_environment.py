@@ -115,6 +115,7 @@ def test_a_wrong_address_is_named(url):
     [
         ("SAYSO_LEASE_SECONDS", "1", environment.lease_seconds),
         ("SAYSO_LEASE_SECONDS", "nan", environment.lease_seconds),
+        ("SAYSO_RETAIN_DAYS", "0", environment.retain_days),
         ("SAYSO_REDIS_URL", "redis://127.0.0.1", environment.redis_url),
     ],
 )

@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
+from approvals.audit.formats import repeated_in
 from approvals.audit.hashes import START, Fault, Position
 from approvals.audit.models import Action, Entry
 from approvals.audit.verify.database import fault_in
@@ -14,13 +15,26 @@ MAX_RELATED = 100
 ENDLESS = ("user", "sign_in", "sso")
 """Subjects whose entries never end, so their page lists no related ones."""
 JSON_TEXTS = ("arguments", "context")
-SHOWN_ELSEWHERE = {"run", "call", "tool", "eligible", "choice", "old_arguments", "old_given", "fault", "is_last"}
+SHOWN_ELSEWHERE = {
+    "run",
+    "call",
+    "tool",
+    "eligible",
+    "choice",
+    "old_arguments",
+    "old_given",
+    "fault",
+    "is_last",
+    "of",
+    "entries",
+}
 DIGESTS = {
     "seen": "Request as seen",
     "digest": "Request",
     "fingerprint": "Tool",
     "journal": "Journal",
     "roster": "Roster",
+    "calls": "Calls that were kept",
 }
 SHOWN_AS_SEEN = {
     "summary",
@@ -80,6 +94,12 @@ class EntryDetail:
         if self.is_edit:
             lists = [entry for entry in lists if entry != self.entry]
         return lists[-1] if lists else None
+
+    @property
+    def erased(self) -> list[Entry]:
+        """Of an erasure, the entries that it names."""
+        named = repeated_in(self.entry.data) if self.entry.action == Action.CONTENT_ERASED else {}
+        return list(Entry.objects.filter(seq__in=named).prefetch_related("erased_by"))
 
     @property
     def is_decision(self) -> bool:

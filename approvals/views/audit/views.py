@@ -32,7 +32,7 @@ PAGE = 50
 @vary_on_headers("HX-Request")
 def log(request: HttpRequest) -> HttpResponse:
     access.require_auditor(request.user)
-    filters = EntryFilter(request.GET, Entry.objects.order_by("-seq"))
+    filters = EntryFilter(request.GET, Entry.objects.order_by("-seq").prefetch_related("erased_by"))
     # A filter that cannot be read lists nothing. Ignoring it would pass off other entries as its matches.
     found = list(filters.qs[: PAGE + 1]) if filters.is_valid() else []
     context = {

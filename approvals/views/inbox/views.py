@@ -11,6 +11,7 @@ from django.utils.decorators import method_decorator
 from django.views import View
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
+from django_htmx.http import HttpResponseClientRefresh
 
 from approvals.accounts.models import User
 from approvals.calls import access
@@ -59,6 +60,8 @@ def live(request: HttpRequest, request_id: uuid.UUID) -> HttpResponse:
         item = access.get_request(_reader(request), request_id)
     except NotFound:
         return render(request, "inbox/moved.html")
+    if item.erased_at:  # only a page from before the erasure has a digest
+        return HttpResponseClientRefresh() if request.GET.get("seen") else HttpResponse(status=204)
     context = _about(item, request, seen=request.GET.get("seen", ""))
     return render(request, "inbox/live.html", context | {"mode": mode_of(request.GET.get("mode"))})
 

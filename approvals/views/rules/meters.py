@@ -49,9 +49,10 @@ def gauges(rule: Rule, groups: int) -> list[Gauge]:
         meters = totals.meters(limit, groups + 1)
         entries = Entry.objects.filter(pk__in=[meter.entry for meter in meters[:groups]] if limit.by else [])
         named = {added["total"]: added["group"] for entry in entries for added in entry.data.get("added", ())}
-        bars = [
-            Bar(limit, meter.used, meter.room_at, labels.group(named.get(meter.total) or {}))
-            for meter in meters[:groups]
-        ]
+        erased = {entry.seq for entry in entries if entry.erased_by_id}
+        bars = []
+        for meter in meters[:groups]:
+            group = "an erased group" if meter.entry in erased else labels.group(named.get(meter.total) or {})
+            bars.append(Bar(limit, meter.used, meter.room_at, group))
         found.append(Gauge(labels.bound(limit), bars or [Bar(limit)], len(meters) > groups))
     return found

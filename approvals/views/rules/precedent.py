@@ -23,6 +23,8 @@ class Precedent:
     def __init__(self, request: Request) -> None:
         if request.kind != Kind.APPROVAL or request.status not in (Status.APPROVED, Status.DENIED):
             raise Conflict("A rule can be started only from a call that was approved or denied.")
+        if request.erased_at:
+            raise Conflict("This request has been erased, so a rule cannot be started from its values.")
         self.request = request
         found: dict[str, dict[str, Any]] = defaultdict(dict)
         for field, value in _values(request.values):

@@ -4,6 +4,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from agents.erasure.actions import erase
 from agents.llm.scripted import call
 from approvals import people
 from approvals.accounts.models import Team
@@ -284,3 +285,13 @@ def test_without_the_tokens_nothing_shows_and_nothing_is_asked(admin, reviewer, 
     assert admin.client.get("/notifications/destinations/new/slack").status_code == 404
     assert reviewer.client.post("/account/slack").status_code == 404
     assert not Destination.objects.exists()
+
+
+def test_an_erased_request_is_drawn_again_without_its_values(slack, channel, allocate, reviewer, admin):
+    channel()
+    reviewer.approve((run := allocate()).request)
+    run.advance()
+    assert "confidential" in only(slack).words
+    erase([run.number], by=admin.actor, reason="Ticket 12")
+    assert "confidential" not in only(slack).words
+    assert "Approved by reviewer. It ran. Its content was erased." in only(slack).words

@@ -1,0 +1,1 @@
+"""Finds runs and outside calls by their text or their age, and erases their content."""
