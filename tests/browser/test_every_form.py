@@ -42,7 +42,7 @@ ONE_PAGE_IS_ENOUGH = {"audit", "audit_entry", "audit_overview", "deliveries", "i
 NOT_STATE = {"django_session", "sayso_cache", "accounts_sentform", "audit_head", "audit_entry"}
 COUNTS_EACH_TIME = {"account_login"}
 """Each sign-in is a session of its own, and so is in the audit log. Downloads are too."""
-CHANGES_NOTHING = {"audit_evidence", "erase"}
+CHANGES_NOTHING = {"audit_evidence"}
 NEED_A_DEVICE = {"passkey_confirm", "passkey_sign_in"}
 """tests/approvals/people/test_passkeys.py sends these twice, and the form that adds a passkey."""
 SHOWN_ELSEWHERE = {"account/set_up.html", "account/passkeys/manage.html", "runs/cancelling.html"}
@@ -182,6 +182,7 @@ def give_every_button_something_to_do(company, chief):
 def test_every_form_is_safe_to_send_again(chief, monkeypatch):
     # Its thread could not write while a form's transaction is held open.
     monkeypatch.setattr(passwords, "send_forgotten_later", people.forgot_password)
+    monkeypatch.setattr("agents.views.erasure.purge_deleted", lambda: None)  # nor could SQLite rewrite its file
     with backlog(waiting=0, decided=0) as company:
         give_every_button_something_to_do(company, chief)
         registry.register(broken := solo())

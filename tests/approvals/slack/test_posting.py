@@ -289,7 +289,9 @@ def test_without_the_tokens_nothing_shows_and_nothing_is_asked(admin, reviewer, 
 
 def test_an_erased_request_is_drawn_again_without_its_values(slack, channel, allocate, reviewer, admin):
     channel()
-    reviewer.approve((run := allocate()).request)
+    run = allocate()
+    assert "confidential" in only(slack).words
+    reviewer.approve(run.request)
     run.advance()
     assert "confidential" in only(slack).words
     erase([run.number], by=admin.actor, reason="Ticket 12")
