@@ -33,6 +33,7 @@ from tests.support.callers import Outsider
 from tests.support.ledger import solo
 from tests.support.pages import words
 from tests.support.runs import Driven
+from tests.support.waiting import eventually
 
 # ruff: noqa: F811
 
@@ -296,3 +297,14 @@ def test_every_state_of_the_first_release_is_erased_or_left_alone(recorded, cloc
     erased = [request.subject for request in Request.objects.filter(erased_at__isnull=False)]
     assert not Entry.objects.filter(subject__in=erased, erased_by=None)
     assert audit("verify").startswith(PASSED)
+
+
+def test_a_running_server_erases_by_age_and_clears_its_files(installation):
+    installation.env["SAYSO_RETAIN_DAYS"] = "0.00001"
+    installation.serve()
+    token = installation.token("bot", "service")
+    request = installation.api(token, "/requests", {"key": MARK, "tool": "pay", "arguments": {"who": MARK}})[1]
+    installation.api(token, f"/requests/{request['id']}/cancel", {})
+    eventually(lambda: installation.api(token, f"/requests/{request['id']}")[1]["erased_at"])
+    files = [installation.folder / "data" / name for name in ("sayso.sqlite3", "sayso.sqlite3-wal")]
+    eventually(lambda: not any(file.exists() and b"Zelda" in file.read_bytes() for file in files))
