@@ -91,7 +91,7 @@ def erase(numbers: Collection[int], *, by: Actor, reason: str, follow_ups: bool 
         for id, run in runs.items():
             key = run.idempotency_key and calls.hashed_key(run.owner_id, run.idempotency_key)
             kept = {"erased_at": now, "erased_calls": made[id], "idempotency_key": key}
-            Run.objects.filter(pk=id).update(**RUN_CONTENT, **kept, last_seq=0)
+            Run.objects.filter(pk=id).update(**RUN_CONTENT, **kept, last_seq=0, secrets="")
             about = {"run": str(id), "agent": run.agent, "calls": canonical.digest(made[id])}
             log.erase(by_record[id], by, run.subject, of="run", reason=why, **about)
         for call, first in outside.items():

@@ -3,7 +3,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("agents", "0004_turns_and_blame"),
+        ("agents", "0005_secrets"),
     ]
 
     operations = [

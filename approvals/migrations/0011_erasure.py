@@ -3,7 +3,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("approvals", "0009_threads_and_send_backs"),
+        ("approvals", "0010_passkeys"),
     ]
 
     operations = [

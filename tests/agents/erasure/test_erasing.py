@@ -64,7 +64,7 @@ NO_CONTENT = {
     "policy.Usage": "counter total amount running call",
 }
 ERASED_BY_HAND = {
-    "agents.Run": "idempotency_key",
+    "agents.Run": "secrets idempotency_key",
     "agents.Segment": "packed",
     "approvals.Call": "reference",
     "approvals.ImageFile": "sha256 png",
