@@ -8,8 +8,6 @@ from django.conf import settings
 
 from approvals.core.text import storable
 
-GOOGLE = "https://accounts.google.com"
-
 
 @dataclass(frozen=True)
 class Claims:
@@ -34,8 +32,6 @@ class Claims:
         about_it = [each for each in sources if each.get("email") == email]
         flags = [each.get(name) for each in about_it for name in ("email_verified", "xms_edov")]
         verified = {_is_true(flag) for flag in flags if flag is not None} == {True}
-        if token["iss"].rstrip("/") == GOOGLE and not (token.get("hd") or domain in ("gmail.com", "googlemail.com")):
-            verified = False  # a personal account, which keeps a company's address after its owner has left
 
         trusted = settings.SAYSO_OIDC_DOMAINS
         is_disowned = not _is_true(token.get("xms_edov", True)) or str(token.get("hd", domain)).lower() not in trusted

@@ -6,8 +6,9 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from django.test import Client
 
+from approvals import people
 from approvals.accounts.models import Identity, User
-from approvals.people import claims
+from approvals.people.claims import Claims
 from hitl_project.doctor import services
 from tests.support.accounts import log, signed_in
 
@@ -75,12 +76,11 @@ def test_an_email_that_nobody_vouches_for_is_refused(sends, token, userinfo):
     assert not User.objects.exists()
 
 
-def test_google_vouches_for_a_companys_email_only_from_its_workspace(sends, provider, client, reviewer, monkeypatch):
-    monkeypatch.setattr(claims, "GOOGLE", provider.url)
-    personal = {"email": "reviewer@example.com", "email_verified": True}
-    assert "has not verified your email" in sends([], personal, personal).text
-    sends([], personal | {"hd": "example.com"}, personal)
-    assert signed_in(client) == "reviewer"
+@pytest.mark.parametrize("workspace", [{"hd": "example.com"}, {}], ids=["Workspace", "personal"])
+def test_google_signs_in_whoever_was_invited_with_a_verified_email(reviewer, workspace):
+    said = {"sub": "1", "email": "reviewer@example.com", "email_verified": True} | workspace
+    claims = Claims.read(said | {"iss": "https://accounts.google.com"}, said)
+    assert people.sign_in_by_identity(claims) == reviewer.user
 
 
 @pytest.mark.parametrize(
