@@ -1,6 +1,8 @@
 """Exports the audit log, signs checkpoints, verifies the database and changes the keys."""
 
+import json
 from collections.abc import Iterator
+from functools import partial
 
 from django.db.models import Count, Max
 from django.http import QueryDict
@@ -10,10 +12,11 @@ from approvals.accounts.actor import Actor
 from approvals.audit import access, chain, export, formats, keys, signatures
 from approvals.audit.chain import audited
 from approvals.audit.filters import EntryFilter
-from approvals.audit.formats import Checkpoint
-from approvals.audit.hashes import Unverified
+from approvals.audit.formats import Checkpoint, Record
+from approvals.audit.hashes import Fault, Unverified
 from approvals.audit.models import Action, Entry
 from approvals.audit.verify import database, files, reports
+from approvals.audit.verify.passkeys import Signatures
 from approvals.audit.verify.reports import Report
 from approvals.core.errors import Invalid
 from approvals.core.text import storable
@@ -46,7 +49,8 @@ def sign_checkpoint(*, by: Actor) -> bytes:
 def verify_database(checkpoint: Checkpoint | None, key: str) -> Report:
     if checkpoint:
         signatures.require_signed(checkpoint, key)
-    result = database.verify(also=database.registered)
+    passkeys = Signatures()
+    result = database.verify(also=[*database.registered, partial(_fault_in_signature, passkeys)])
     if checkpoint and (checkpoint.seq <= result.reached.seq or not result.fault):
         require_in_database(checkpoint, result.length)
     if result.fault:
@@ -56,7 +60,19 @@ def verify_database(checkpoint: Checkpoint | None, key: str) -> Report:
     report = reports.of_log(result.length, checkpoint)
     report.established.append("The columns that filters use, and the journals of ended runs, match their entries.")
     erased = Entry.objects.aggregate(count=Count("erased_by"), latest=Max("erased_by", default=0))
-    return reports.with_erasures(report, erased["count"], erased["latest"], checkpoint)
+    return reports.with_erasures(passkeys.add_to(report), erased["count"], erased["latest"], checkpoint)
+
+
+def _fault_in_signature(passkeys: Signatures, entry: Entry) -> Fault | None:
+    """It reads the entry as an export would hold it, so that the database passes only if its export would."""
+    if entry.action not in passkeys.ACTIONS or entry.erased_by_id:
+        return None
+    try:
+        record = files.validated(json.loads(export.entry_line(entry)), Record)
+    except ValueError as reason:
+        return Fault(entry.seq, f"cannot be read: {reason}")
+    passkeys.read(record)
+    return None
 
 
 @audited()

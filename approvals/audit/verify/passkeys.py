@@ -1,4 +1,4 @@
-"""Checks the passkey signatures in an exported log or in evidence, as its entries go by. Needs no Django."""
+"""Checks the passkey signatures in a log or in evidence, as its entries go by. Needs no Django."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -25,6 +25,9 @@ class Approval:
 
 class Signatures:
     """Give it each entry whose hash has been checked, in order. So a key counts only between its two entries."""
+
+    ACTIONS = ("passkey.added", "passkey.removed", "decision.made")
+    """It ignores the others."""
 
     def __init__(self) -> None:
         self.count = 0
