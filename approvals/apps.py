@@ -26,4 +26,5 @@ class ApprovalsConfig(AppConfig):
         signals.request_closed.connect(outbox.request_closed)
         signals.request_changed.connect(outbox.request_changed)
         signals.run_finished.connect(outbox.run_finished)
+        signals.passkey_changed.connect(outbox.passkey_changed)
         signals.stand_in_named.connect(outbox.stand_in_named)

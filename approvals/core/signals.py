@@ -2,7 +2,7 @@
 
 from django.dispatch import Signal
 
-# Sent inside the transaction of the change, with the request or the run as the sender.
+# Sent inside the transaction of the change, with the request, the run or the passkey as the sender.
 request_opened = Signal()
 request_edited = Signal()
 """With `former_requirements`, those that were being asked, and `changes_stage`."""
@@ -13,6 +13,8 @@ request_closed = Signal()
 request_changed = Signal()
 """With every audit entry about a request that has been opened, but for a refusal. The change may be half made."""
 run_finished = Signal()
+passkey_changed = Signal()
+"""It was added or removed. With `by`, the name of whoever did it."""
 
 deadlines_fired = Signal()
 """Sent on every round of a worker's sweeper, outside any transaction."""

@@ -4,8 +4,11 @@ import uuid
 from datetime import datetime
 from typing import Any, Protocol
 
+from django.conf import settings
+from django.template.loader import render_to_string
 from django.urls import reverse
 
+from approvals.accounts.models import Passkey
 from approvals.audit.hashes import timestamp
 from approvals.calls.models import Request
 
@@ -39,6 +42,14 @@ def of_request(request: Request) -> dict[str, Any]:
 def of_run(run: FinishedRun) -> dict[str, Any]:
     times = _times(started_at=run.started_at, finished_at=run.finished_at)
     return {"id": str(run.id), "path": run.get_absolute_url(), "status": run.status, "agent": run.agent, **times}
+
+
+def of_passkey(passkey: Passkey, by: str) -> dict[str, Any]:
+    """Worded at once, since the passkey may be gone before it is sent. The log names a delivery by its `agent`."""
+    change = "removed from" if passkey.removed_at else "added to"
+    context = {"passkey": passkey, "change": change, "by": by, "url": settings.SAYSO_URL}
+    text = render_to_string("account/passkeys/mail.txt", context).strip()
+    return {"path": passkey.user.get_absolute_url(), "agent": passkey.user.username, "text": text}
 
 
 def of_test() -> dict[str, Any]:

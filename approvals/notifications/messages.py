@@ -10,7 +10,7 @@ from django.template.defaultfilters import pluralize
 from django.utils.text import Truncator
 
 from approvals.calls.models import Kind
-from approvals.notifications.models import Delivery, Event
+from approvals.notifications.models import WARNINGS, Delivery, Event
 
 NEEDS: dict[str, str] = {
     Kind.APPROVAL: "{agent} asks for approval of {tool}",
@@ -26,6 +26,8 @@ HEADLINES: dict[str, str] = {
     Event.HANDED_OVER: "For you as a stand-in: {need}",
     Event.EXPIRING: "Expires soon: {need}",
     Event.RUN_FINISHED: "Your run of {agent} {ending}",
+    Event.PASSKEY_ADDED: "A passkey was added to your Sayso account",
+    Event.PASSKEY_REMOVED: "A passkey was removed from your Sayso account",
     Event.TEST: "A test from Sayso",
 }
 
@@ -38,6 +40,8 @@ class Message:
 
 def compose(deliveries: Sequence[Delivery], *, most: int, link: Callable[[str], str] = str) -> Message:
     """One message for all the deliveries. It lists the first `most` and counts the rest. `link` marks up an address."""
+    if (first := deliveries[0]).event in WARNINGS:
+        return Message(_headline(first), first.facts["text"])
     # Of several events of one request, only the last is listed.
     news = list({each.link: each for each in deliveries}.values())
     parts = [f"{_paragraph(each)}\n{link(each.link)}" for each in news[:most]]

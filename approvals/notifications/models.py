@@ -30,10 +30,14 @@ class Event(models.TextChoices):
     CHANGED = "request.changed", "Request changed"
     CLOSED = "request.closed", "Request closed"
     RUN_FINISHED = "run.finished", "Run finished"
+    PASSKEY_ADDED = "passkey.added", "Passkey added"
+    PASSKEY_REMOVED = "passkey.removed", "Passkey removed"
     TEST = "test", "Test"
 
 
 WEBHOOK_EVENTS = (Event.OPENED, Event.CLOSED, Event.RUN_FINISHED)
+WARNINGS = (Event.PASSKEY_ADDED, Event.PASSKEY_REMOVED)
+"""They are mailed whatever the person has chosen, since whoever took the account could change that."""
 
 
 class State(models.TextChoices):
@@ -181,7 +185,7 @@ class Delivery(models.Model):
     @property
     def travels_alone(self) -> bool:
         """Whether it is sent at once, by itself. Other deliveries wait briefly, to be combined in a digest."""
-        return self.channel in (Channel.WEBHOOK, Channel.SLACK) or self.event == Event.TEST
+        return self.channel in (Channel.WEBHOOK, Channel.SLACK) or self.event in (Event.TEST, *WARNINGS)
 
     @property
     def is_under_way(self) -> bool:

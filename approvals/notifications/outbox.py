@@ -15,14 +15,23 @@ from django.db import connection, transaction
 from django.db.models import Q
 from django.utils import timezone
 
-from approvals.accounts.models import StandIn, User
+from approvals.accounts.models import Passkey, StandIn, User
 from approvals.calls import access
 from approvals.calls.models import Kind, Request, Requirement, Status
 from approvals.calls.quorum import Approver, Quorum
 from approvals.core.errors import Forbidden
 from approvals.core.transactions import writing
 from approvals.notifications import facts
-from approvals.notifications.models import Channel, Delivery, Destination, Event, Preference, Reminder, SlackPost
+from approvals.notifications.models import (
+    WARNINGS,
+    Channel,
+    Delivery,
+    Destination,
+    Event,
+    Preference,
+    Reminder,
+    SlackPost,
+)
 
 
 @dataclass(frozen=True)
@@ -88,6 +97,8 @@ def why_not(delivery: Delivery) -> str:
         return ""  # a program keeps its own books, and needs every event
     if delivery.channel == Channel.SLACK and SlackPost.objects.filter(request=request, destination=destination):
         return ""  # a message that is there must not go on saying what is no longer so
+    if person and delivery.event in WARNINGS:
+        return "" if person.email else "The account no longer has an email."
     if person and not person.is_active:
         return "The account was deactivated."
     if person and not destination and not _wanting_mail([person], "requests" if request else "runs"):
@@ -191,6 +202,13 @@ def run_finished(sender: facts.FinishedRun, **_: Any) -> None:
         facts.of_run(sender),
         audience.starters(sender.starters) + audience.webhooks(Event.RUN_FINISHED),
     )
+
+
+@_harmless()
+def passkey_changed(sender: Passkey, by: str, **_: Any) -> None:
+    if settings.EMAIL_URL and sender.user.email:
+        event = Event.PASSKEY_REMOVED if sender.removed_at else Event.PASSKEY_ADDED
+        post(event, facts.of_passkey(sender, by), [Receiver(person=sender.user)])
 
 
 def stand_in_named(sender: StandIn, **_: Any) -> None:

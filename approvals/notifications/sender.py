@@ -12,7 +12,7 @@ from approvals.core.transactions import release_connection, writing
 from approvals.notifications import outbox
 from approvals.notifications.channels import chat, mail, slack, webhook
 from approvals.notifications.channels.errors import Undelivered
-from approvals.notifications.models import Channel, Delivery, DeliveryQuerySet, Event, State
+from approvals.notifications.models import WARNINGS, Channel, Delivery, DeliveryQuerySet, Event, State
 
 logger = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ CLAIM_LASTS = timedelta(minutes=3)
 QUIET = timedelta(minutes=1)
 """After a message to a person or a chat, what follows is gathered for this long."""
 LARGEST_DIGEST = 500
-ALONE = Q(channel__in=[Channel.WEBHOOK, Channel.SLACK]) | Q(event=Event.TEST)
+ALONE = Q(channel__in=[Channel.WEBHOOK, Channel.SLACK]) | Q(event__in=[Event.TEST, *WARNINGS])
 IN_ORDER = Q(channel=Channel.SLACK) & ~Q(event=Event.TEST)
 """These go to a receiver one at a time, or two workers could post one request twice, or undo each other's update."""
 LONGEST_HOLD_UP = timedelta(minutes=5)

@@ -5,6 +5,7 @@ from django.conf import settings
 from approvals.accounts.access import require_admin
 from approvals.accounts.actor import SYSTEM, Actor, Via
 from approvals.accounts.models import Identity, Link, Role, User
+from approvals.accounts.passkeys import usable
 from approvals.audit import chain
 from approvals.audit.chain import audited
 from approvals.audit.models import Action
@@ -77,6 +78,8 @@ def unlink_identity(user: User, *, by: Actor) -> None:
         require_another_admin(user)
     if not user.identities.all().delete()[0]:
         raise Conflict(f"{user} is not linked to single sign-on.")
+    if user == by.user and usable().filter(user=user).exists():  # a session alone must not remove its passkeys
+        raise Conflict("Remove your passkeys first, on your account page, or ask another admin to unlink you.")
     user.end_sessions()
     audit(Action.IDENTITY_UNLINKED, by, user)
     for token in user.tokens.unspent():

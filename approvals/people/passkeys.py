@@ -1,27 +1,20 @@
-"""Adds and removes passkeys, and mails each change to its owner."""
+"""Adds and removes passkeys, and has the owner told of each change."""
 
-import logging
 from dataclasses import dataclass
-from functools import partial
 from typing import Literal
 
-from django.conf import settings
-from django.core.mail import send_mail
-from django.template.loader import render_to_string
 from django.utils import timezone
 
 from approvals.accounts import passkeys
 from approvals.accounts.access import require_admin
 from approvals.accounts.actor import Actor
 from approvals.accounts.models import Passkey, User
-from approvals.audit.chain import after_commit, audited
+from approvals.audit.chain import audited
 from approvals.audit.models import Action
 from approvals.calls.decisions import void_signed_approvals
+from approvals.core import signals
 from approvals.core.errors import Conflict, Forbidden, Invalid
-from approvals.core.transactions import release_connection
 from approvals.people.records import audit, save
-
-logger = logging.getLogger(__name__)
 
 MAX_PASSKEYS = 20
 
@@ -61,7 +54,7 @@ def add(name: str, response: str, *, by: Actor, confirmation: Confirmation | Non
     save(passkey)
     key = {"credential": passkey.credential, "public_key": passkey.public_key, "rp_id": passkey.rp_id}
     audit(Action.PASSKEY_ADDED, by, user, name=passkey.name, confirmed_by=confirmation.method, **key)
-    after_commit(partial(_mail, passkey, by))
+    signals.passkey_changed.send(passkey, by=by.name)
     return passkey
 
 
@@ -85,24 +78,10 @@ def _remove(passkey: Passkey, by: Actor) -> None:
         raise Conflict("This passkey was removed already.")
     audit(Action.PASSKEY_REMOVED, by, passkey.user, name=passkey.name, credential=passkey.credential)
     void_signed_approvals(passkey, by)
-    after_commit(partial(_mail, passkey, by))
+    signals.passkey_changed.send(passkey, by=by.name)
 
 
 def _require(confirmation: Confirmation | None, user: User) -> Confirmation:
     if not (confirmation and confirmation.suffices_for(user)):
         raise Forbidden("Confirm who you are, and then try again.")
     return confirmation
-
-
-def _mail(passkey: Passkey, by: Actor) -> None:
-    """It goes whatever notifications they have chosen, since whoever took the account could change those."""
-    user, change = passkey.user, "removed from" if passkey.removed_at else "added to"
-    if not (settings.EMAIL_URL and user.email):
-        return
-    context = {"passkey": passkey, "change": change, "by": by.name, "url": settings.SAYSO_URL}
-    body = render_to_string("account/passkeys/mail.txt", context)
-    release_connection()
-    try:
-        send_mail(f"A passkey was {change} your Sayso account", body, None, [user.email])
-    except (OSError, ValueError) as error:
-        logger.warning("%s was not mailed that a passkey was %s the account: %r. Check EMAIL_URL.", user, change, error)

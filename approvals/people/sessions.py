@@ -1,4 +1,4 @@
-"""Signing in and out, by password, link or single sign-on, and failed attempts."""
+"""Signing in and out, by password, link, passkey or single sign-on, and failed attempts."""
 
 from typing import Literal
 
@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from approvals.accounts import passkeys as ceremonies
 from approvals.accounts.actor import SHELL, SYSTEM, Actor, Via
-from approvals.accounts.models import Link, User
+from approvals.accounts.models import Link, Passkey, User
 from approvals.audit import chain
 from approvals.audit.chain import audited
 from approvals.audit.models import Action, Entry
@@ -45,14 +45,14 @@ def sign_in_by_link(secret: str) -> User:
     return user
 
 
-def sign_in_by_passkey(response: str) -> User:
+def sign_in_by_passkey(response: str) -> Passkey:
     if not settings.SAYSO_PASSWORDS:  # the provider must be able to keep out someone who has left
         raise Forbidden("Here a passkey approves, and does not sign in. Use single sign-on.")
     signature = ceremonies.verify(response, ["sign_in"], None)  # before the lock, so that a flood delays no decision
     with audited():
         signature.spend()
         sign_in(signature.passkey.user, method="passkey")
-    return signature.passkey.user
+    return signature.passkey
 
 
 @audited()

@@ -15,7 +15,7 @@ from django.urls import reverse
 from approvals.core.errors import Invalid
 from approvals.notifications import messages
 from approvals.notifications.channels.errors import Undelivered
-from approvals.notifications.models import Delivery
+from approvals.notifications.models import WARNINGS, Delivery
 
 NOT_SET_UP = "Mail is not set up. Set EMAIL_URL on the server, and restart it."
 SCHEMES = "Check EMAIL_URL: smtp+tls:// is for STARTTLS, usually on port 587, and smtp+ssl:// for TLS, on 465."
@@ -68,7 +68,8 @@ def explain(error: OSError) -> Undelivered:
 def _email(address: str, deliveries: Sequence[Delivery]) -> EmailMessage:
     message = messages.compose(deliveries, most=50)
     preferences = f"{settings.SAYSO_URL}{reverse('notifications')}"
-    footer = "" if deliveries[0].destination else f"\n\n-- \nChoose your emails: {preferences}"
+    is_chosen = not deliveries[0].destination and deliveries[0].event not in WARNINGS
+    footer = f"\n\n-- \nChoose your emails: {preferences}" if is_chosen else ""
     headers = {"Message-ID": _message_id(deliveries), "Auto-Submitted": "auto-generated"}
     return EmailMessage(f"[Sayso] {message.subject}", f"{message.body}{footer}\n", to=[address], headers=headers)
 

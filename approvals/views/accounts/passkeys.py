@@ -22,6 +22,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from approvals.accounts import passkeys as ceremonies
 from approvals.accounts.models import Passkey, User
+from approvals.accounts.session_store import BEGUN_WITH_PASSKEY
 from approvals.core.assertions import Purpose
 from approvals.core.errors import Forbidden, Invalid, Refusal
 from approvals.people import passkeys
@@ -128,6 +129,8 @@ def remove(request: HttpRequest, pk: int) -> HttpResponse:
         return redirect("passkeys")
     with warning_of_consequences(request), reporting(request, "The passkey is removed."):
         passkeys.remove(passkey, by=actor_of(request), confirmation=confirmation)
+        if request.session.get(BEGUN_WITH_PASSKEY) == passkey.pk:  # they have just confirmed who they are
+            del request.session[BEGUN_WITH_PASSKEY]
     return redirect(page_of(request, passkey.user))
 
 
@@ -135,10 +138,12 @@ def remove(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def sign_in(request: HttpRequest) -> HttpResponse:
     try:
-        auth.login(request, sign_in_by_passkey(request.POST.get("passkey", "")))
+        passkey = sign_in_by_passkey(request.POST.get("passkey", ""))
     except Refusal as refusal:
         messages.error(request, str(refusal))
         return redirect(reverse("account_login") + _query(request))
+    auth.login(request, passkey.user)
+    request.session[BEGUN_WITH_PASSKEY] = passkey.pk
     return redirect(get_next_redirect_url(request) or settings.LOGIN_REDIRECT_URL)
 
 

@@ -5,16 +5,20 @@ import time
 
 import pytest
 from django.test import Client
+from django.urls import reverse
 
 from approvals import people
 from approvals.accounts.actor import SHELL
 from approvals.accounts.models import Identity, Passkey
 from approvals.audit.models import Action, Entry
 from approvals.core.errors import Forbidden
+from approvals.notifications.models import Preference
 from approvals.people import passkeys
+from tests.support.accounts import press
 from tests.support.pages import words
 from tests.support.passkeys import PRESENT, Device
-from tests.support.people import PASSWORD
+from tests.support.people import PASSWORD, Person
+from tests.support.receivers import deliver
 
 PAGE, CONFIRM, ADD = "/account/passkeys", "/account/passkeys/confirm", "/account/passkeys/add"
 
@@ -47,9 +51,41 @@ def test_each_change_is_audited_and_mailed(reviewer, admin, mail_server):
         ("passkey.removed", "reviewer", None),
         ("passkey.removed", "admin", None),
     ]
+    deliver()
     assert mail_server.recipients == ["reviewer@example.com"] * 4
-    assert mail_server.messages[0]["Subject"] == "A passkey was added to your Sayso account"
+    assert mail_server.messages[0]["Subject"] == "[Sayso] A passkey was added to your Sayso account"
     assert re.search("“<b>Phone” was removed from .*, by admin", mail_server.messages[3].get_content())
+
+
+def test_the_mail_outlasts_an_outage_and_cannot_be_turned_off(reviewer, admin, mail_server, clock):
+    Preference.objects.create(person=reviewer.user, requests=False, runs=False)
+    mail_server.refuses = "reviewer@example.com"
+    Device(reviewer).add()
+    deliver()
+    assert "Passkey added: reviewer" in words(admin.client.get(reverse("deliveries")))
+    mail_server.refuses = None
+    clock.advance(61)
+    deliver()
+    assert mail_server.recipients == ["reviewer@example.com"]
+
+
+def test_an_admin_cannot_shed_their_passkeys_by_unlinking_themselves(admin):
+    device, other = Device(admin).add(), Person("other", "admin")
+    Identity.objects.create(user=admin.user, issuer="https://id.example.com", subject="1")
+    assert "Remove your passkeys first" in press(admin, admin, "unlink").text
+    assert device.row.removed_at is None
+    press(other, admin, "unlink")
+    assert device.row.removed_at
+
+
+def test_removing_a_passkey_ends_the_sessions_that_it_began_but_for_the_removers(reviewer):
+    device, lost, kept = Device(reviewer).add(), Client(), Client()
+    for client in (lost, kept):
+        device.send("/sign-in", "/passkey", client)
+    device.send(PAGE, CONFIRM, kept)
+    assert signed_in(lost)
+    kept.post(f"/people/passkeys/{device.row.pk}/remove")
+    assert [signed_in(each) for each in (lost, kept, reviewer.client)] == [False, True, True]
 
 
 def test_a_session_alone_adds_nothing(reviewer):

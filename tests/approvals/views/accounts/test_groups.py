@@ -1,3 +1,5 @@
+import html
+import re
 from contextlib import suppress
 from datetime import timedelta
 
@@ -21,6 +23,7 @@ from approvals.core.errors import Forbidden, NotFound
 from approvals.people.groups import record_lapses
 from tests.support.accounts import change, log, name_stand_in, now, press, secret_in, signed_in
 from tests.support.ledger import solo
+from tests.support.passkeys import Device
 from tests.support.people import Person
 from tests.support.races import overtaken
 from tests.support.receivers import deliver
@@ -180,6 +183,21 @@ def test_only_a_single_sign_on_renews_them_and_a_worker_records_the_lapse_once(a
     fire_deadlines()
     lapse = "ada had no single sign-on for seven days, so Sayso removed the role reviewer."
     assert log()[-2:] == ["ada signed in with single sign-on.", lapse]
+
+
+def test_a_passkey_is_added_after_single_sign_on_and_its_sign_in_renews_nothing(run, ada, provider, later, settings):
+    start = re.search(r'href="(/sso\?confirm[^"]*)', ada.client.get("/account/passkeys").text)[1]
+    provider.sign_in(ada.client, "ada", html.unescape(start))
+    device = Device(ada)
+    assert "Your passkey is added." in device.create().text
+    later(WEEK - timedelta(hours=1))
+    settings.SAYSO_SESSION_HOURS, ada.client = 8, Client()
+    device.send("/sign-in", "/passkey", ada.client)
+    assert ada.client.get(run.request.get_absolute_url()).status_code == 200
+    later(WEEK)
+    assert (signed_in(ada.client), ada.client.get(run.request.get_absolute_url()).status_code) == ("ada", 403)
+    later(WEEK + timedelta(hours=7))
+    assert not signed_in(ada.client)
 
 
 def test_a_sign_in_that_overtakes_the_worker_keeps_its_rights(ada, member, later):
