@@ -10,6 +10,8 @@ from approvals.core import canonical
 
 def fault_in_journal(entry: Entry) -> Fault | None:
     if entry.action == Action.CONTENT_ERASED and entry.run_id:
+        if entry.data.get("altered"):
+            return Fault(entry.seq, f"erased run {entry.run_id}, whose journal had been changed since it ended")
         erased = Run.objects.filter(pk=entry.run_id, erased_at__isnull=False, segments=None)
         if canonical.digest(erased.values_list("erased_calls", flat=True).first()) != entry.data.get("calls"):
             return Fault(entry.seq, f"erased run {entry.run_id}, whose calls have been changed since")

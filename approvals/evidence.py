@@ -60,9 +60,12 @@ class Evidence:
         erasures = {entry.erased_by_id for entry in own if entry.erased_by_id}
         if any(head.seq < seq <= chain.last_seq() for seq in erasures):
             raise Outdated
+        # With every erasure of their run, a verifier can see whether an entry has been erased twice.
+        runs = {f"run:{entry.run_id}" for entry in own if entry.erased_by_id and entry.run_id}
+        erased_in = self.log.filter(Q(seq__in=erasures) | Q(subject__in=runs, action=Action.CONTENT_ERASED))
         # Not a roster that they cite: it may be years old, and the links run from the first entry on.
         self.entries = sorted(
-            {*own, *self._rules_cited_in(own), *self._passkeys_used_in(own), *self.log.filter(seq__in=erasures)},
+            {*own, *self._rules_cited_in(own), *self._passkeys_used_in(own), *erased_in},
             key=lambda entry: entry.seq,
         )
         self._require_intact()

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from agents.audit_checks import fault_in_journal
 from agents.engine.source import calls_of
 from agents.erasure.records import RUN_CONTENT, Records, subjects_of
 from agents.models import Run, Segment
@@ -17,7 +18,7 @@ from approvals.audit import erasure as log
 from approvals.audit.chain import audited
 from approvals.audit.erasure import Remains
 from approvals.audit.formats import ERASABLE
-from approvals.audit.models import Entry
+from approvals.audit.models import Action, Entry
 from approvals.calls import erasure as calls
 from approvals.calls.models import Call
 from approvals.core import canonical
@@ -66,6 +67,9 @@ def erase(numbers: Collection[int], *, by: Actor, reason: str, follow_ups: bool 
     own = Q(run_id__in=runs) | Q(subject__in=subjects) | Q(seq__in=[entry.seq for entry in loose])
     entries = Entry.objects.filter(own, action__in=ERASABLE, erased_by=None)
     remains = _remains(entries)
+    # The journal is the only proof that it was tampered with, so the erasure must say so in its place.
+    endings = Entry.objects.filter(subject__in=[run.subject for run in runs.values()]).order_by()
+    altered = {each.run_id for each in endings if each.action == Action.RUN_FINISHED and fault_in_journal(each)}
     fault_point("erase")
 
     with audited():
@@ -92,7 +96,8 @@ def erase(numbers: Collection[int], *, by: Actor, reason: str, follow_ups: bool 
             key = run.idempotency_key and calls.hashed_key(run.owner_id, run.idempotency_key)
             kept = {"erased_at": now, "erased_calls": made[id], "idempotency_key": key}
             Run.objects.filter(pk=id).update(**RUN_CONTENT, **kept, last_seq=0, secrets="")
-            about = {"run": str(id), "agent": run.agent, "calls": canonical.digest(made[id])}
+            about: dict[str, object] = {"run": str(id), "agent": run.agent, "calls": canonical.digest(made[id])}
+            about |= {"altered": True} if id in altered else {}
             log.erase(by_record[id], by, run.subject, of="run", reason=why, **about)
         for call, first in outside.items():
             log.erase(by_record[call], by, f"call:{call}", of="call", reason=why, call=call, tool=first.tool)

@@ -15,9 +15,10 @@ from agents.erasure import actions
 from agents.erasure.records import LOOSE, outside_calls
 from agents.models import ENDED, Run
 from approvals.accounts.actor import SYSTEM
+from approvals.audit.erasure import purge_deleted
 from approvals.audit.models import Entry
 from approvals.calls.models import Request
-from approvals.core.transactions import purge_deleted, release_connection
+from approvals.core.transactions import release_connection
 
 logger = logging.getLogger(__name__)
 
@@ -55,17 +56,14 @@ class Retention(threading.Thread):
         self._stopped = threading.Event()
 
     def run(self) -> None:
-        has_erased, next_purge = False, 0.0
+        next_purge = 0.0
         while not self._stopped.is_set():
             try:
-                for erased in erase_older_than(self._days):
-                    has_erased |= erased > 0
+                for _ in erase_older_than(self._days):
                     if self._stopped.wait(PAUSE):
                         return
-                if has_erased and time.monotonic() >= next_purge:
+                if time.monotonic() >= next_purge and purge_deleted():
                     next_purge = time.monotonic() + self._day
-                    purge_deleted()
-                    has_erased = False
             except Exception as error:
                 logger.warning("Erasing by age failed, and will be tried again: %r", error)
                 close_old_connections()

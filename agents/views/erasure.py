@@ -17,9 +17,9 @@ from agents.erasure.search import Search, by_id
 from agents.views.run_list import NumbersField
 from approvals.accounts.access import require_admin
 from approvals.accounts.actor import Actor
+from approvals.audit.erasure import purge_deleted
 from approvals.core import mentions
 from approvals.core.mentions import Phrase
-from approvals.core.transactions import purge_deleted
 from approvals.views.accounts.forms import ActionForm
 from approvals.views.responses import actor_of
 

@@ -10,6 +10,7 @@ from approvals.accounts.actor import Actor
 from approvals.audit import chain, hashes
 from approvals.audit.models import Action, Entry
 from approvals.core import canonical
+from approvals.core.transactions import rewrite_sqlite
 
 MAX_LISTED = 100
 """In one erasure entry. It is read whenever one of those that it lists is checked."""
@@ -39,3 +40,14 @@ def erase(entries: Sequence[Remains], by: Actor, subject: str, /, **details: Any
         with connection.cursor() as cursor:
             rows = [(canonical.dumps(each.facts), each.digest, erasure.seq, each.seq) for each in listed]
             cursor.executemany(_ERASE, rows)
+
+
+def purge_deleted() -> bool:
+    """Rewrite SQLite's file, unless that has been done since the last erasure. Returns whether it did.
+
+    The file itself remembers, so what a process that was cut short left undone falls to the next.
+    """
+    if connection.vendor != "sqlite":
+        return False
+    latest = Entry.objects.filter(action=Action.CONTENT_ERASED).values_list("hash", flat=True).last()
+    return latest is not None and rewrite_sqlite(int(latest[:7], 16) + 1)  # it must fit 31 bits, and a new file has 0

@@ -86,9 +86,13 @@ class Erased(Shown):
 def repeated_in(erasure: dict[str, Any]) -> dict[int, Any]:
     """From an erasure's details: what is left of each entry that it names. It names none if they are malformed."""
     try:
-        return {each["seq"]: each["details"] for each in erasure["entries"]}
+        return {each["seq"]: each["details"] for each in erasure["entries"] if _is_number(each["seq"])}
     except (KeyError, TypeError):
         return {}
+
+
+def _is_number(value: object) -> bool:
+    return type(value) is int and 0 < value < 2**63
 
 
 class Link(StrictModel):

@@ -62,17 +62,19 @@ def one_at_a_time() -> Iterator[None]:
         _turn.release()
 
 
-def purge_deleted() -> None:
-    """Leave nothing deleted in SQLite's file or its log. Writers wait while the file is rewritten.
+def rewrite_sqlite(mark: int) -> bool:
+    """Leave nothing deleted in SQLite's file or its log. Writers wait, so it is done only once for each `mark`.
 
     `secure_delete` is not enough: it may have been off in the past, and it misses what moving a row leaves behind.
     """
-    if connection.vendor != "sqlite":
-        return
     with _sqlite_writer, connection.cursor() as cursor:
+        if cursor.execute("PRAGMA user_version").fetchone()[0] == mark:
+            return False
         cursor.execute("VACUUM")
         if cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
             raise Conflict("SQLite's log still holds erased content, because something is reading it. Try again.")
+        cursor.execute(f"PRAGMA user_version = {mark:d}")
+        return True
 
 
 def retry_if_outdated(function: Callable[P, R]) -> Callable[P, R]:

@@ -63,6 +63,10 @@ def test_a_run_that_waits_on_sqlite_finishes_once_on_postgresql(installation, ur
     (request,) = api("/requests?status=pending")["items"]
     (installation.folder / "checkpoint.json").write_text(installation.command("audit", "checkpoint").stdout)
     assert "in use" in refusal()
+    erased = api("/runs", {"agent": "project_manager", "task": "Pay Zelda Quist."})["id"]
+    installation.api(token, f"/runs/{erased}/cancel", {})
+    eventually(lambda: api(f"/runs/{erased}")["finished_at"])
+    installation.command("erase", "--run", erased, "--as", "person", "--reason", "Ticket 12")
 
     installation.kill()
     # In place of the 15 seconds' wait; and a counter that is ahead of its rows, as after a deletion.
@@ -85,6 +89,7 @@ def test_a_run_that_waits_on_sqlite_finishes_once_on_postgresql(installation, ur
     assert on_postgresql(url, "SELECT nextval(pg_get_serial_sequence('accounts_user', 'id'))") == [(41,)]
 
     installation.serve()
+    assert (api(f"/runs/{erased}")["task"], bool(api(f"/runs/{erased}")["erased_at"])) == ("", True)
     api(f"/requests/{request['id']}/decisions", {"action": "approve", "digest": request["digest"]})
     eventually(lambda: api(f"/runs/{run}")["status"] == "completed")
     assert on_postgresql(url, "SELECT count(*) FROM audit_entry WHERE action = 'call.claimed'") == [(1,)]

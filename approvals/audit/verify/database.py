@@ -39,8 +39,9 @@ def verify(after: Position = START, *, limit: int | None = None, also: Sequence[
 
     end = head.seq if limit is None else min(head.seq, after.seq + limit)
     reached = after
+    checks = [_fault_in_erasure, *also]
     for entry in _entries(after.seq, end):
-        if fault := fault_in(entry, reached) or next(filter(None, (check(entry) for check in also)), None):
+        if fault := fault_in(entry, reached) or next(filter(None, (check(entry) for check in checks)), None):
             return Result(reached, head.seq, fault)
         reached = Position(entry.seq, entry.hash)
     if reached.seq < end:
@@ -87,6 +88,15 @@ def _problem_in(entry: Entry) -> str:
     if entry.seq not in (repeated := repeated_in(erasure.data)):
         return erasures.UNNAMED
     return "" if canonical.dumps(repeated[entry.seq]) == entry.details else erasures.NOT_AS_REPEATED
+
+
+def _fault_in_erasure(entry: Entry) -> Fault | None:
+    """Each entry that it lists must cite it, or a later erasure could restate what a checkpoint had fixed."""
+    if entry.action != ERASURE:
+        return None
+    strays = Entry.objects.filter(seq__in=repeated_in(entry.data)).exclude(erased_by=entry.seq)
+    seq = strays.values_list("seq", flat=True).first()
+    return Fault(seq, erasures.NOT_AS_REPEATED) if seq else None
 
 
 def _fault_at_end(reached: Position, head: Head, highest: int) -> Fault | None:

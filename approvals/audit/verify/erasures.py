@@ -13,6 +13,7 @@ NOT_AS_REPEATED = "is not as its erasure recorded it"
 
 _AWAITED = struct.Struct("q32s")
 """An entry's number, and a digest of what is left of it. Millions may lie between an entry and its erasure."""
+_BLOCK = 1024
 
 
 class Erasures:
@@ -23,19 +24,26 @@ class Erasures:
         self.latest = 0
         """The number of the last erasure that an entry relies on."""
         self._awaited: dict[int, bytearray] = defaultdict(bytearray)
+        self._is_erased: dict[int, bytearray] = defaultdict(lambda: bytearray(_BLOCK))
+        """A byte for each entry, where a set of numbers would take sixty."""
 
     def fault_in(self, line: Record | Erased) -> Fault | None:
         if isinstance(line, Erased):
             if line.action not in ERASABLE:
                 return Fault(line.seq, CANNOT_BE_ERASED)
             self.erased, self.latest = self.erased + 1, max(self.latest, line.erased_by)
+            self._is_erased[line.seq // _BLOCK][line.seq % _BLOCK] = True
             self._awaited[line.erased_by] += _AWAITED.pack(line.seq, bytes.fromhex(canonical.digest(line.details)))
         elif line.action == ERASURE:
             repeated = repeated_in(line.details)
             for seq, digest in _AWAITED.iter_unpack(self._awaited.pop(line.seq, b"")):
                 if seq not in repeated:
                     return Fault(seq, UNNAMED)
-                if canonical.digest(repeated[seq]) != digest.hex():
+                if canonical.digest(repeated.pop(seq)) != digest.hex():
+                    return Fault(seq, NOT_AS_REPEATED)
+            # The others may be absent, or have been exported before they were erased. None may cite another erasure.
+            for seq in repeated:
+                if (block := self._is_erased.get(seq // _BLOCK)) and block[seq % _BLOCK]:
                     return Fault(seq, NOT_AS_REPEATED)
         return None
 

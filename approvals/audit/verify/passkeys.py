@@ -17,8 +17,8 @@ class Approval:
 
     entry: Record
     enrolment: int
-    revision: dict[str, Any] | None
-    """The details that its digest stands for, unless they have been erased."""
+    revision: dict[str, Any]
+    """The details that its digest stands for."""
     stands: bool = True
     was_claimed: bool = False
 
@@ -95,10 +95,6 @@ class SignedRequests(Signatures):
                 f"The passkey that {entry.actor.name!a} added in entry {approval.enrolment:,} signed the approval in "
                 f"entry {entry.seq:,}"
             )
-            if approval.revision is None:
-                report.established.append(f"{signed}.")
-                report.not_established.append(f"What entry {entry.seq:,} approved. The request's content is erased.")
-                continue
             report.established.append(
                 f"{signed}: revision {approval.revision['revision']!a} of request {_request_id(entry)!a}, with exactly "
                 f"its tool, arguments and preview.{' That is what was claimed.' if approval.was_claimed else ''}"
@@ -123,19 +119,21 @@ class SignedRequests(Signatures):
                 approval.stands = approval.entry.actor.name != details["user"]
         elif entry.action == "call.claimed":
             for approval in self._standing(entry):
-                if approval.revision and _approved(approval.entry) == details["digest"]:
+                if _approved(approval.entry) == details["digest"]:
                     if any(details[field] != approval.revision[field] for field in ("tool", "arguments")):
                         raise _fault(entry, f"claims another call than was signed in entry {approval.entry.seq:,}")
                     approval.was_claimed = approval.entry.actor.name in details["approvers"]
         super()._read(entry)
 
     def _check(self, entry: Record) -> Record:
-        enrolment, revision = super()._check(entry), None
-        if revisions := self._revisions.get(entry.subject):
-            revision = revisions[-1].details
-            is_as_signed = _digest(_request_id(entry), revision) == revision["digest"] == _approved(entry)
-            if not is_as_signed or any(entry.details[field] != revision[field] for field in ("tool", "arguments")):
-                raise _fault(entry, f"is signed for another request than entry {revisions[-1].seq:,} shows")
+        enrolment = super()._check(entry)
+        # Erasure is no excuse: it takes a request and its signatures together.
+        if not (revisions := self._revisions.get(entry.subject)):
+            raise _fault(entry, "is signed for a request that the file does not show")
+        revision = revisions[-1].details
+        is_as_signed = _digest(_request_id(entry), revision) == revision["digest"] == _approved(entry)
+        if not is_as_signed or any(entry.details[field] != revision[field] for field in ("tool", "arguments")):
+            raise _fault(entry, f"is signed for another request than entry {revisions[-1].seq:,} shows")
         self._approvals.append(Approval(entry, enrolment.seq, revision))
         return enrolment
 

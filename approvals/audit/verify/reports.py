@@ -63,9 +63,11 @@ def with_erasures(report: Report, erased: int, latest: int, checkpoint: Checkpoi
         report.established.append(f"Each erased entry ({erased:,}) is named by a later erasure, and agrees with it.")
         report.not_established.append("What the erased entries held, beyond what their erasures repeat.")
     if checkpoint and latest > checkpoint.seq:
+        report.established.append("Erasure is the one exception to what is said here of changes since the checkpoint.")
         report.not_established.append(
             f"That the erasures after the checkpoint, up to entry {latest:,}, repeat each run, tool, choice and "
-            "outcome truly. A later checkpoint shows that they have not changed since."
+            "outcome truly. For the entries that they erased, the checkpoint vouches only for the time, action, actor "
+            "and subject. A later checkpoint shows that the erasures have not changed since."
         )
     return report
 

@@ -7,7 +7,9 @@ import sys
 
 import pytest
 
+from agents.erasure.actions import erase
 from agents.llm.scripted import call
+from agents.models import Run
 from approvals.accounts.actor import SHELL
 from approvals.audit import keys
 from approvals.audit.hashes import Position
@@ -113,6 +115,7 @@ def test_the_holder_of_the_signing_key_cannot_bend_a_signature(audit, paid, thei
             changing("decision.made", preview="Another"),
             changing("decision.made", 1, arguments=more),
         ],
+        "that the file does not show": [lambda entries: entries.remove(find(entries, "request.opened"))],
         "claims another call": [changing("call.claimed", arguments=more)],
         "repeats the signature": [lambda entries: entries.append(dict(find(entries, "decision.made", 1)))],
     }
@@ -121,8 +124,14 @@ def test_the_holder_of_the_signing_key_cannot_bend_a_signature(audit, paid, thei
             assert fault in verdict(change)
     assert "That the call ran on the approval" in verdict(changing("call.claimed", digest="0" * 64, arguments=more))
 
-    def erasing_all_but_the_last_decision(entries):
-        for action in ("request.opened", "decision.made"):
-            find(entries, action)["details"] = {}
 
-    assert "The request's content is erased" in verdict(erasing_all_but_the_last_decision)
+def test_an_approval_that_was_signed_and_then_erased_verifies_and_claims_no_signature(audit, paid, theirs, admin):
+    checkpoint, key = audit("checkpoint"), audit("key").strip()
+    erase([Run.objects.get().number], by=admin.actor, reason="Ticket 12")
+    assert "No fault was found" in audit("verify", checkpoint=checkpoint)
+    for file in (audit("export", "--request", paid.pk), audit("export")):
+        theirs.verify(file, key, checkpoint)
+        report, approval = audit("verify", file=file, checkpoint=checkpoint), find(parsed(file), "decision.made", 1)
+        assert ("No fault was found" in report, "Each erased entry" in report) == (True, True)
+        assert ("passkey" in report, "client_data" in file) == (False, False)
+        assert (approval["actor"]["name"], approval["details"]["choice"]) == ("finance2", "approve")
