@@ -2,9 +2,9 @@
 
 import { announce } from "./announce.js";
 import { isLeaving, pause, startLeaving } from "./pause.js";
+import { stopRepeat } from "./repeats.js";
 import { sideForm } from "./side-forms.js";
 
-const RETRY_AFTER = 5000; // a person who stops a slow submission can send it again
 const byId = (id) => document.getElementById(id);
 
 export function guardDecision(request) {
@@ -16,12 +16,7 @@ export function guardDecision(request) {
       event.stopPropagation();
     });
   }
-  request.addEventListener("submit", (event) => {
-    if (request.ariaBusy) return event.preventDefault();
-    request.ariaBusy = "true";
-    startLeaving();
-    setTimeout(() => (request.ariaBusy = null), RETRY_AFTER);
-  });
+  request.addEventListener("submit", (event) => stopRepeat(event, request) || startLeaving());
   byId("noting")?.firstElementChild.addEventListener("click", (event) => {
     if (byId("noting").open && !byId("note").value) return;
     // A note is sent even if it is folded away, so one with text stays in sight.

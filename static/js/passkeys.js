@@ -25,6 +25,8 @@ async function signAndSend(form, button) {
   form.append(field);
   isSigned = true;
   form.requestSubmit(button);
+  // Asked again, the device would overwrite the key that is being added, and only that key could then remove itself.
+  if (ceremony.method === "create") button.disabled = true;
 }
 
 async function onSubmit(event) {
@@ -32,7 +34,7 @@ async function onSubmit(event) {
   // Nothing is on its way yet, so the page's other listeners must not hear of it.
   event.preventDefault();
   event.stopPropagation();
-  if (isAsking) return;
+  if (isAsking || event.target.closest("[aria-busy=true]")) return;
   isAsking = notice.hidden = true;
   try {
     await signAndSend(event.target, event.submitter);

@@ -1,6 +1,7 @@
 import { announce } from "./announce.js";
 import { renewToken } from "./csrf.js";
 import { follow } from "./feed.js";
+import { stopRepeat } from "./repeats.js";
 import { keepRowsSteady } from "./steady.js";
 import { localise } from "./times.js";
 
@@ -22,6 +23,7 @@ announce([...document.querySelectorAll("[data-announce]")].map((element) => elem
 if (indicator) follow(indicator.dataset.signIn);
 
 document.addEventListener("submit", renewToken, true);
+document.addEventListener("submit", (event) => "once" in event.target.dataset && stopRepeat(event, event.target));
 count?.addEventListener("htmx:afterSwap", showCount);
 document.addEventListener("htmx:beforeSwap", keepRowsSteady);
 document.addEventListener("htmx:afterSwap", () => localise(document));

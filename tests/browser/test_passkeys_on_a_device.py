@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from approvals.calls.models import Decision
-from tests.support.browser import faults_in_every_look
+from tests.support.browser import faults_in_every_look, press_twice
 from tests.support.ledger import solo
 from tests.support.people import PASSWORD
 from tests.support.reviewing import budgets, button, says, wait_for_keys
@@ -39,7 +39,7 @@ def test_a_passkey_is_added_approves_edits_signs_in_and_is_removed(visit, start,
     page.get_by_label("Name").fill("Work laptop")
     assert faults_in_every_look(page) == []
     page.set_viewport_size({"width": 1440, "height": 900})
-    page.keyboard.press("Enter")
+    press_twice(button(page, "Add the passkey"))
 
     expect(page.get_by_text("Approving asks for your passkey.")).to_be_visible()
     recognises(False)
@@ -61,7 +61,7 @@ def test_a_passkey_is_added_approves_edits_signs_in_and_is_removed(visit, start,
 
     page.context.clear_cookies()
     page.goto(third.get_absolute_url())
-    button(page, "Sign in with a passkey").click()
+    press_twice(button(page, "Sign in with a passkey"))
     page.get_by_role("link", name="Deny…").click()
     expect(page.locator(".passkey")).to_be_hidden()
     page.locator(".buttons .danger").click()
@@ -71,8 +71,8 @@ def test_a_passkey_is_added_approves_edits_signs_in_and_is_removed(visit, start,
 
     page.goto("/account")
     page.get_by_role("link", name="Add or remove").click()
-    button(page, "Confirm with a passkey").click()
+    press_twice(button(page, "Confirm with a passkey"))
     button(page, "Add the passkey").click()
     expect(page.locator("#passkey-failed")).to_contain_text("This device already has a passkey")
-    button(page, "Remove Work laptop").click()
+    press_twice(button(page, "Remove Work laptop"))
     expect(page.locator(".messages")).to_contain_text("The passkey is removed.")

@@ -79,6 +79,14 @@ def visit(window, site, settings):
     return visit
 
 
+def press_twice(button):
+    """The second press comes just after the form is sent, as on a slow network."""
+    button.evaluate("""(button) => {
+      button.form.addEventListener("submit", () => setTimeout(() => button.click()), { once: true });
+      button.click();
+    }""")
+
+
 def assert_usable(page):
     """As the page stands, axe finds no violation and nothing scrolls sideways."""
     assert faults(page) == []
