@@ -208,8 +208,8 @@ def _of_the_quorum(rule: Rule, around: Surroundings) -> Iterator[str]:
         yield f"No such call could be approved. {obstacle}"
     elif rule.passkey and (holders := len(around.reviewers(rule.team) & around.passkey_holders)) < rule.approvals:
         yield (
-            f"Of the active reviewers {where}, {holders} {'has' if holders == 1 else 'have'} a passkey, and the rule "
-            f"needs {rule.approvals}. People add one on their account page."
+            f"{counted(holders, 'active reviewer')} {where} {'has' if holders == 1 else 'have'} a passkey, and the "
+            f"rule needs {rule.approvals}. People add one on their account page."
         )
 
 

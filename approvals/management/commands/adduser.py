@@ -8,7 +8,7 @@ from django.conf import settings
 
 from approvals import people
 from approvals.accounts.actor import SHELL
-from approvals.accounts.models import Role
+from approvals.accounts.models import Role, User
 from approvals.core.commands import SaysoCommand, password_from_stdin, password_from_terminal, require_migrated
 
 
@@ -25,6 +25,8 @@ class Command(SaysoCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         require_migrated()
+        samples = User.objects.filter(is_sample=True, is_active=True)
+        had_samples = samples.exists()
         user = people.add_user(
             options["name"],
             by=SHELL,
@@ -34,6 +36,8 @@ class Command(SaysoCommand):
             password=self.password(options),
         )
         self.stdout.write(f"Added {user.username}, with {', '.join(user.roles) or 'no role, so no access yet'}.")
+        if had_samples and not samples.exists():
+            self.stdout.write("That ends the demo: its sample accounts are deactivated, and its rules removed.")
         if options["token"]:
             self.stdout.write("This token is shown only once:")
             self.stdout.write(people.issue_token(user, by=SHELL, name="adduser"))
