@@ -43,6 +43,7 @@ class RunOut(BaseModel):
     finished_at: datetime | None
     input_tokens: int
     output_tokens: int
+    cost: str | None = Field(description="US dollars, as a decimal. Null if any of its models has no known price.")
     erased_at: datetime | None = Field(description="From then on its content is empty, and it has no events.")
 
     @classmethod
@@ -63,6 +64,7 @@ class RunOut(BaseModel):
             finished_at=run.finished_at,
             input_tokens=run.input_tokens,
             output_tokens=run.output_tokens,
+            cost=run.cost,
             erased_at=run.erased_at,
             **more,
         )

@@ -9,6 +9,7 @@ from django.db.models.functions import Now
 from django.urls import reverse
 from django.utils import timezone
 
+from agents import money
 from approvals.accounts.models import User
 from approvals.calls.models import Pause
 
@@ -79,6 +80,7 @@ class Run(models.Model):
     worked = models.FloatField(default=0, help_text="Seconds in a worker.")
     input_tokens = models.BigIntegerField(default=0)
     output_tokens = models.BigIntegerField(default=0)
+    nanodollars = models.BigIntegerField(null=True, default=0, help_text="Empty once a reply has no known price.")
 
     last_seq = models.IntegerField(default=0)
     wake_at = models.DateTimeField(null=True, help_text="From when a worker should take it, by the database's clock.")
@@ -133,6 +135,10 @@ class Run(models.Model):
     @property
     def has_ended(self) -> bool:
         return self.status in ENDED
+
+    @property
+    def cost(self) -> str | None:
+        return None if self.nanodollars is None else money.as_text(self.nanodollars)
 
     @property
     def group(self) -> str:

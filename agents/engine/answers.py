@@ -11,6 +11,7 @@ import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from functools import partial
+from typing import Any
 
 from django.conf import settings
 from django.db import connections
@@ -144,13 +145,13 @@ def _prompt(exchange: Exchange, agents: Sequence[Pattern]) -> Prompt:
     return Prompt(messages, path=(*request.path, explainer.ROLE))
 
 
-Answered = tuple[Reply, dict[str, int]]
+Answered = tuple[Reply, dict[str, Any]]
 
 
 def _ask_model(agents: Sequence[Pattern], prompt: Prompt, on_text: Callable[[str], None]) -> Answered:
     prompt = Prompt(prepared(agents[-1], prompt.messages), path=prompt.path)
-    reply = model_of(agents).complete(prompt, on_text)
-    return reply, model_step.tokens(prompt, reply)
+    reply = (model := model_of(agents)).complete(prompt, on_text)
+    return reply, model_step.usage(model, prompt, reply)
 
 
 def _while_wanted(exchange: Exchange, ask: Callable[[Callable[[str], None]], Answered]) -> Answered | None:

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 from django.utils import timezone
 
+from agents import money
 from agents.engine import lease
 from agents.engine.events import Address, Event, EventType
 from agents.engine.exceptions import HandOver, LeaseLost, Waiting
@@ -50,7 +51,12 @@ def ask(journal: Journal, store: PromptStore, address: Address, model: Model, pr
         _give_up_for_now(journal, address, BrokenReply(error_text))
     calls = [asdict(call) for call in reply.calls]
     return journal.add(
-        EventType.MODEL_FINISHED, address, text=reply.text, calls=calls, extra=reply.extra, **tokens(prompt, reply)
+        EventType.MODEL_FINISHED,
+        address,
+        text=reply.text,
+        calls=calls,
+        extra=reply.extra,
+        **usage(model, prompt, reply),
     )
 
 
@@ -59,7 +65,14 @@ def reply_of(finished: Event) -> Reply:
     return Reply(data["text"], [ProposedCall(**call) for call in data["calls"]], data["extra"])
 
 
-def tokens(prompt: Prompt, reply: Reply) -> dict[str, Any]:
+def usage(model: Model, prompt: Prompt, reply: Reply) -> dict[str, Any]:
+    """A reply's tokens, and its cost at today's price, which is kept as it is if the price changes."""
+    counts = _tokens(prompt, reply)
+    cost = model.cost_in_dollars(counts["input_tokens"], counts["output_tokens"], reply.cached_tokens)
+    return counts | {"cost": None if cost is None else money.as_text(money.in_nanodollars(cost))}
+
+
+def _tokens(prompt: Prompt, reply: Reply) -> dict[str, Any]:
     if reply.input_tokens is not None and reply.output_tokens is not None:
         return {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens}
     # About four characters a token: rough, but a server that counts nothing must not escape max_tokens.

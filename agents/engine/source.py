@@ -4,6 +4,7 @@ import json
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from agents import registry
 from agents.engine import dispatch, secrets, store, tool_runner
@@ -80,7 +81,7 @@ class RunSource:
                 return Invalid.field("action", f"The agent cannot write a new plan: {why}. Edit the call or deny it.")
         return None
 
-    def thread_grew(self, exchange: Exchange, usage: Mapping[str, int]) -> None:
+    def thread_grew(self, exchange: Exchange, usage: Mapping[str, Any]) -> None:
         """For the trace alone, so the run is not woken. Its request is open, so it has not ended."""
         request = exchange.request
         assert request.run_id

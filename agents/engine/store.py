@@ -16,6 +16,7 @@ from cachetools import LRUCache
 from django.db import connection
 from django.db.models import F, QuerySet
 
+from agents import money
 from agents.engine.events import Address, Event, EventType
 from agents.models import Run, Segment
 from approvals.core import canonical, live
@@ -41,7 +42,7 @@ _replayed_lock = threading.Lock()
 _MOVE_ON = """
     UPDATE agents_run
     SET last_seq = %(last_seq)s, worked = %(worked)s, user_code = %(user_code)s,
-        input_tokens = %(input_tokens)s, output_tokens = %(output_tokens)s
+        input_tokens = %(input_tokens)s, output_tokens = %(output_tokens)s, nanodollars = %(nanodollars)s
     WHERE id = %(run)s AND fence = %(fence)s AND last_seq = %(known)s AND cancelled_by = '' AND NOT EXISTS (
         SELECT 1 FROM approvals_pause WHERE agent = agents_run.agent OR account_id = agents_run.owner_id
     )"""
@@ -154,7 +155,12 @@ def _unpack(run_id: uuid.UUID, last_seq: int, packed: Packed, only: EventType | 
 
 
 def _counters_after(run: Run, events: Sequence[Event]) -> dict[str, Any]:
+    costs: list[Any] = [event.data.get("cost") for event in events if "input_tokens" in event.data]
+    spent = (
+        None if run.nanodollars is None or None in costs else run.nanodollars + sum(map(money.in_nanodollars, costs))
+    )
     return {
+        "nanodollars": spent,
         "last_seq": run.last_seq + len(events),
         "input_tokens": run.input_tokens + sum(event.data.get("input_tokens", 0) for event in events),
         "output_tokens": run.output_tokens + sum(event.data.get("output_tokens", 0) for event in events),

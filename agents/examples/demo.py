@@ -150,6 +150,7 @@ class DemoModel(Model):
         "The examples are running on a rule-based demo model. To connect a real one, set OPENAI_API_KEY and "
         "OPENAI_MODEL in .env, or OPENAI_BASE_URL for a server of your own."
     )
+    price = (0, 0)
     seconds_per_word = 0.02
 
     @abstractmethod

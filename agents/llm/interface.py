@@ -3,7 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
+
+from agents.llm.prices import Price, at_price, is_price
 
 Message = dict[str, Any]
 """One Chat Completions message: `role`, `content`, and perhaps `tool_calls` or `tool_call_id`."""
@@ -39,6 +42,8 @@ class Reply:
     """Opaque fields that the server wants back, unchanged, with this message."""
     input_tokens: int | None = None
     output_tokens: int | None = None
+    cached_tokens: int = 0
+    """Those of `input_tokens` that the server had kept from an earlier request, and so charges less for."""
 
 
 class ModelError(Exception):
@@ -61,6 +66,12 @@ class Model(ABC):
     name: str = "model"
     notice: str = ""
     """Said on every page and terminal run while an agent that uses this model is registered."""
+    price: Price | None = None
+    """US dollars for a million input tokens, and for a million output tokens."""
+
+    def cost_in_dollars(self, input_tokens: int, output_tokens: int, cached_tokens: int) -> Decimal | None:
+        """None if its price is unknown."""
+        return at_price(self.price, input_tokens, output_tokens) if self.price and is_price(self.price) else None
 
     @abstractmethod
     def complete(self, prompt: Prompt, on_text: Callable[[str], None]) -> Reply:

@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Set
 from contextlib import closing
+from decimal import Decimal
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
@@ -16,6 +17,7 @@ from agents.llm.config import Api, Server
 from agents.llm.events import Garbled, read_events
 from agents.llm.failures import UNSUPPORTED, Complaint, explain, lasting_fault, quote
 from agents.llm.interface import BrokenReply, Model, Prompt, Reply
+from agents.llm.prices import MAX_PRICE, Price, at_list_price, is_price
 
 if TYPE_CHECKING:
     from agents.llm.connection import Connection
@@ -57,6 +59,7 @@ class OpenAIModel(Model):
         api_key: str | Callable[[], str] | None = None,
         api: Literal["chat", "responses"] | None = None,
         timeout: float = 600,
+        price: Price | None = None,
         **parameters: Any,
     ) -> None:
         if taken := RESERVED & parameters.keys():
@@ -67,7 +70,12 @@ class OpenAIModel(Model):
             raise ValueError('`api` of OpenAIModel must be "chat", "responses" or None. A key goes in `api_key`.')
         if inspect.iscoroutinefunction(api_key) or not (callable(api_key) or isinstance(api_key, str | None)):
             raise TypeError("`api_key` of OpenAIModel must be text, or a function that returns it and is not async.")
-        self.timeout = timeout
+        if price is not None and not is_price(price):
+            raise ValueError(
+                f"`price` of OpenAIModel must be two numbers from 0 to {MAX_PRICE:,}: US dollars for a million input "
+                f"tokens and for a million output tokens, as in (2.5, 10). It is {price!r}."
+            )
+        self.timeout, self.price = timeout, price
         self.parameters = {key: value for key, value in parameters.items() if value is not None}
         self._name, self._base_url, self._api_key, self._api = name, base_url, api_key, api
         self._server: Server | None = None
@@ -130,6 +138,12 @@ class OpenAIModel(Model):
                     self._refused[api] |= learned
                 return reply
             raise error  # outside `except`, so that no traceback leads to the server's words, which may hold the key
+
+    def cost_in_dollars(self, input_tokens: int, output_tokens: int, cached_tokens: int) -> Decimal | None:
+        if self.price:
+            return super().cost_in_dollars(input_tokens, output_tokens, cached_tokens)
+        url = self._server.url.value if self._server else ""
+        return at_list_price(self.name, url, input_tokens, output_tokens, cached_tokens)
 
     def _connect(self, server: Server) -> "Connection":
         with self._connecting:

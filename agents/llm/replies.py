@@ -80,7 +80,9 @@ def check_ending(reasons: Collection[str], *, ended: bool, arguments: Sequence[s
 
 def token_counts(usage: Mapping[str, Any]) -> dict[str, int]:
     """The counts in `usage` that make sense."""
-    return {name: count for name, count in usage.items() if type(count) is int and 0 <= count < 2**31}
+    details = usage.get("prompt_tokens_details") or usage.get("input_tokens_details")
+    counts = {**usage, "cached_tokens": details.get("cached_tokens")} if isinstance(details, dict) else usage
+    return {name: count for name, count in counts.items() if type(count) is int and 0 <= count < 2**31}
 
 
 def build_reply(text: str, calls: Sequence[ProposedCall], extra: dict[str, Any], counts: Mapping[str, int]) -> Reply:
@@ -89,7 +91,7 @@ def build_reply(text: str, calls: Sequence[ProposedCall], extra: dict[str, Any],
     if sent is not None and counts.get("total_tokens", 0) > sent:
         # Gemini and xAI charge for thinking, but count it only in the total.
         received = max(received or 0, counts["total_tokens"] - sent)
-    reply = Reply(text, tuple(calls), exact_json.plain(extra), sent, received)
+    reply = Reply(text, tuple(calls), exact_json.plain(extra), sent, received, counts.get("cached_tokens", 0))
     if len(str(reply)) > MAX_CHARACTERS:
         raise BrokenReply("The model's reply was too large to keep. Set `max_tokens` of its OpenAIModel.")
     return reply

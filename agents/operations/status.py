@@ -10,15 +10,15 @@ import psycopg
 import redis
 from django.conf import settings
 from django.db import Error, connection
-from django.db.models import Count, DurationField, ExpressionWrapper, F, Max, Q
+from django.db.models import Count, DurationField, ExpressionWrapper, F, Max, Q, Sum
 from django.db.models.functions import Now
 from django.utils import timezone
 from psycopg_pool import ConnectionPool
 from pydantic import BaseModel, Field
 
-from agents import registry
+from agents import money, registry
 from agents.engine import store
-from agents.models import UNFINISHED, Run, RunStatus, WaitingOn, Worker
+from agents.models import ENDED, UNFINISHED, Run, RunStatus, WaitingOn, Worker
 from agents.views.holds import FRESH_FAILURE, Hold, current, held_since
 from agents.views.status import error_of
 from approvals.accounts.models import User
@@ -29,6 +29,7 @@ from approvals.notifications.models import Delivery, State
 
 PATIENCE = 2
 """Seconds, so that a health check never waits long."""
+SPENDING_WINDOW = timedelta(days=7)
 
 
 class Health(StrEnum):
@@ -108,6 +109,13 @@ class Failing(BaseModel):
     error: str = Field(description="Of the newest of them.")
 
 
+class Spending(BaseModel):
+    """Of the runs that are open, or ended in the last 7 days."""
+
+    cost: str | None = Field(description="US dollars, for those whose cost is known. Null if none's is.")
+    unknown: int = Field(description="The runs that it leaves out, since one of their models has no known price.")
+
+
 class AgentStatus(BaseModel):
     name: str
     workers: int = Field(description="The live workers that have it.")
@@ -118,6 +126,7 @@ class AgentStatus(BaseModel):
     waiting_on_people: int = 0
     standings: dict[Hold, int] = Field(description="Its runs by what holds them up, as the Runs page counts them.")
     failing: Failing | None
+    spending: Spending | None = Field(description="Null if no model has replied in those runs.")
 
 
 class ServiceStatus(BaseModel):
@@ -194,7 +203,7 @@ def _workers() -> list[WorkerStatus]:
 
 def _agents(workers: list[WorkerStatus]) -> list[AgentStatus]:
     """Also those that are no longer registered, for as long as they have an open run or a pause."""
-    counts, standings = _open_runs(), _standings()
+    counts, standings, spending = _open_runs(), _standings(), _spending()
     failing = _failing([name for name, held in standings.items() if Hold.FAILED in held])
     pauses = {pause.agent: pause for pause in Pause.objects.filter(account=None)}
     served = [name for worker in workers if worker.alive for name in worker.agents]
@@ -205,6 +214,7 @@ def _agents(workers: list[WorkerStatus]) -> list[AgentStatus]:
             pause=PauseStatus.of(pauses.get(name)),
             standings=standings.get(name, {}),
             failing=failing.get(name),
+            spending=spending.get(name),
             **counts.get(name, {}),
         )
         for name in sorted({*registry.registered, *served, *counts, *pauses})
@@ -216,6 +226,16 @@ def _standings() -> dict[str, dict[Hold, int]]:
     counted = {(agent, hold): count for agent, hold, count in runs.values_list("agent", "hold").annotate(Count("pk"))}
     agents = {agent for agent, _ in counted}
     return {agent: {hold: counted[agent, hold] for hold in Hold if (agent, hold) in counted} for agent in agents}
+
+
+def _spending() -> dict[str, Spending]:
+    lately = Run.objects.filter(UNFINISHED | Q(status__in=ENDED, finished_at__gt=Now() - SPENDING_WINDOW))
+    # A retry's cost includes that of the run it continues.
+    runs = lately.filter(retry=None).exclude(input_tokens=0, output_tokens=0).order_by().values_list("agent")
+    return {
+        agent: Spending(cost=None if total is None else money.as_text(int(total)), unknown=unknown)
+        for agent, total, unknown in runs.annotate(total=Sum("nanodollars"), unknown=Count("pk") - Count("nanodollars"))
+    }
 
 
 def _failing(agents: list[str]) -> dict[str, Failing]:

@@ -172,7 +172,7 @@ class OutsideSource:
         """To the agent it is a denial with a reason, and what it files next is up to it."""
         return None
 
-    def thread_grew(self, exchange: Exchange, usage: Mapping[str, int]) -> None:
+    def thread_grew(self, exchange: Exchange, usage: Mapping[str, Any]) -> None:
         raise AssertionError("Sayso has no model of an outside agent's, so its requests offer no `ask`.")
 
 

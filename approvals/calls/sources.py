@@ -149,7 +149,7 @@ class Source(Protocol):
     def why_not_send_back(self, request: Request) -> Refusal | None:
         """If the agent could not propose again. It may be called under the audit lock."""
 
-    def thread_grew(self, exchange: Exchange, usage: Mapping[str, int]) -> None:
+    def thread_grew(self, exchange: Exchange, usage: Mapping[str, Any]) -> None:
         """Hear, inside its transaction, of a question, or of its answer and the tokens that it took."""
 
 

@@ -1,6 +1,7 @@
 """A request's thread: what reviewers ask its agent, and the answers. None of it is a decision, or changes the call."""
 
 from datetime import timedelta
+from typing import Any
 
 from django.db.models.functions import Now
 from django.utils import timezone
@@ -51,7 +52,7 @@ def release(exchange: Exchange) -> None:
 
 
 @audited()
-def answer(exchange: Exchange, text: str = "", *, failure: str = "", usage: dict[str, int] | None = None) -> None:
+def answer(exchange: Exchange, text: str = "", *, failure: str = "", usage: dict[str, Any] | None = None) -> None:
     """Record the model's answer, or why it gave none. Once the request has closed, its thread stays as it was."""
     if not (current := Exchange.objects.unanswered().select_related("request__call").filter(pk=exchange.pk).first()):
         return

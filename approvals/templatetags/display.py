@@ -20,6 +20,7 @@ register.filter("visible", markup.visible)
 register.filter("diff", markup.diff)
 register.filter("markdown", markup.markdown)
 register.filter("formatted", values.formatted)
+register.filter("dollars", values.dollars)
 register.filter("as_json", values.as_json)
 register.filter("pairs", lambda mapping: dict(mapping).items())  # `.items` would find a key of that name first
 register.filter("parsed", lambda text: json.loads(text))

@@ -64,6 +64,14 @@ def names_an_id(name: str) -> bool:
     return bool(_ID.search(name[-NAME_END:]))
 
 
+def dollars(cost: str | None) -> str:
+    """To the cent, or to two significant digits if that is finer, so that a small cost never reads as none."""
+    if not cost:
+        return "unknown"
+    amount = Decimal(cost)
+    return f"${amount:,.{max(2, 1 - amount.adjusted()) if amount else 2}f}"
+
+
 def plain(value: Any, name: str = "") -> str:
     """On one line, for a sentence."""
     if isinstance(value, str):
