@@ -67,7 +67,7 @@ class Fate:
 def fates(batch: str, numbers: Collection[int], user: User) -> list[Fate]:
     """Of those requests that `user` may still see."""
     requests = visible_requests(user).filter(number__in=numbers).prefetch_related("decisions__by")
-    listed = list(requests.only("number", "run_id", "status", "summary", "tool"))
+    listed = list(requests.only("number", "run_id", "status", "summary", "tool", "erased_at"))
     entries = _entries(batch, listed, user)
     return [Fate(request, entries.get(request.subject)) for request in listed]
 

@@ -75,13 +75,13 @@ class Selection:
     def dropped(self) -> list[Request]:
         """Those that were selected, and no longer can be."""
         numbers = self.numbers - {row.request.number for row in self.picked}
-        return list(visible_requests(self.user).filter(number__in=numbers).only("summary"))
+        return list(visible_requests(self.user).filter(number__in=numbers).only("summary", "tool", "erased_at"))
 
     @cached_property
     def denied(self) -> list[Request]:
         """Calls like these that were denied in the same runs."""
         denied = visible_requests(self.user).filter(pk__in=[each.pk for each in self.table.glance.denied])
-        return list(denied.only("summary"))
+        return list(denied.only("summary", "tool", "erased_at"))
 
     @property
     def url(self) -> str:

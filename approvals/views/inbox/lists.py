@@ -22,6 +22,7 @@ from approvals.core.text import storable
 
 SOON = timedelta(hours=2)
 SHOWN = (
+    "erased_at",
     "kind",
     "status",
     "outcome",
