@@ -1,4 +1,4 @@
-"""Who may see, start and cancel which runs."""
+"""Who may see, start, steer and cancel which runs."""
 
 import uuid
 
@@ -25,6 +25,11 @@ def get_run(user: User | None, run_id: uuid.UUID | str) -> Run:
     if not (run := (visible_runs(user) if user else Run.objects).filter(pk=run_id).first()):
         raise NotFound("There is no such run, or it is not one that you may see.")
     return run
+
+
+def may_steer(user: User, run: Run) -> bool:
+    """Of someone who may see the run: whether they may send it a message."""
+    return user.is_operator or user.username in run.starters
 
 
 def require_starter(by: Actor, to: str) -> User | None:

@@ -1,4 +1,4 @@
-"""Starting, cancelling and retrying runs."""
+"""Starting, steering, cancelling and retrying runs."""
 
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
@@ -21,15 +21,19 @@ from approvals.accounts.models import User
 from approvals.audit import chain
 from approvals.audit.chain import audited
 from approvals.audit.models import Action
-from approvals.calls import erasure, lifecycle
+from approvals.calls import decisions, erasure, lifecycle
 from approvals.calls.sources import MAX_CONTEXT
 from approvals.core import canonical
-from approvals.core.errors import Conflict, Invalid, check_text
+from approvals.core.errors import Conflict, Forbidden, Invalid, check_text
+from approvals.core.secret_values import masked
 from approvals.core.text import storable
 from approvals.core.transactions import fault_point
 
 MAX_TASK = 50_000
 MAX_KEY = 200
+MAX_MESSAGE = 4000
+MAX_MESSAGES = 50
+"""To one run. Each is in all its later prompts."""
 
 
 @audited()
@@ -70,6 +74,33 @@ def start_run(
             raise Conflict("That Idempotency-Key has started a different run. Use a new key.")
         return first
     return _launch(run, Actor(user, by.via))
+
+
+@audited()
+def send_message(run_id: uuid.UUID | str, text: str, *, by: Actor) -> Event:
+    """Every model request that starts after it holds the text. It decides nothing, so it does not wake the run."""
+    user = by.current_user()
+    run, by = store.lock(access.get_run(user, run_id).pk), Actor(user, by.via)
+    if not access.may_steer(user, run):
+        raise Forbidden("Only an operator, or whoever started this run, may send it a message.")
+    if run.has_ended or run.cancelled_by:
+        state = "ended" if run.has_ended else "been cancelled"
+        raise Conflict(f"This run has {state}, so no agent would read a message. Send it as a follow-up instead.")
+    check_text("text", text, limit=MAX_MESSAGE, required=True)
+    if len(run.senders) >= MAX_MESSAGES:
+        raise Conflict(f"This run has had {MAX_MESSAGES} messages, which is the most. Cancel it, and follow it up.")
+    try:
+        if masked(text, decrypt(run)) != text:
+            raise Invalid.field("text", "It holds one of the run's secrets, which people and models must not see.")
+    except RunFailed as failure:
+        raise Conflict(f"The message cannot be checked against the run's secrets. {failure}") from None
+
+    text = storable(text.strip())
+    chain.record(Action.RUN_MESSAGE, by, run.subject, run=str(run.pk), agent=run.agent, text=text)
+    message = Event.new(EventType.RUN_MESSAGE, Address(), by=user.username, text=text)
+    [stored] = store.append(run, [message], senders=[*run.senders, user.username])
+    decisions.count_as_starter(user, run.pk, by)
+    return stored
 
 
 def cancel_run(run_id: uuid.UUID | str, *, by: Actor) -> Run:
@@ -119,7 +150,7 @@ def retry_run(run_id: uuid.UUID | str, *, by: Actor) -> Run:
     journal = store.read(failed.pk)
     if len(journal) < failed.last_seq:
         raise Conflict("This run's journal is damaged, so a retry could repeat what it did. Start a new run.")
-    retry = Run(retry_of=failed, starters=everyone, secrets=failed.secrets, **inherited)
+    retry = Run(retry_of=failed, starters=everyone, senders=failed.senders, secrets=failed.secrets, **inherited)
     if failed.secrets:
         Run.objects.filter(pk=failed.pk).update(secrets="")
     steps = [event for event in journal if event.type not in (EventType.RUN_STARTED, EventType.RUN_FINISHED)]

@@ -27,6 +27,10 @@ class RunIn(Body):
     follows: uuid.UUID | None = Field(None, description="A finished run whose conversation this one continues.")
 
 
+class MessageIn(Body):
+    text: str
+
+
 class RunOut(BaseModel):
     id: uuid.UUID
     url: str
@@ -36,6 +40,7 @@ class RunOut(BaseModel):
     status: RunStatus
     waiting_on: WaitingOn | None
     answer: str | None
+    output: dict[str, Any] | None = Field(description="The typed result, if any. `answer` then has it as JSON text.")
     error: str | None
     follows: uuid.UUID | None
     retry_of: uuid.UUID | None
@@ -57,6 +62,7 @@ class RunOut(BaseModel):
             status=RunStatus(run.status),
             waiting_on=WaitingOn(run.waiting_on) if run.waiting_on else None,
             answer=run.answer or None,
+            output=run.output_data,
             error=run.error or None,
             follows=run.follows_id,
             retry_of=run.retry_of_id,
@@ -123,6 +129,12 @@ def list_runs(request: ApiRequest, agent: str = "", status: RunStatus | None = N
 @router.get("/runs/{id}", response=responses({200: RunDetail}, 404))
 def get_run(request: ApiRequest, id: uuid.UUID) -> RunDetail:
     return detail_of(access.get_run(request.auth, id))
+
+
+@router.post("/runs/{id}/messages", response=responses({201: EventOut}, 403, 404, 409))
+def send_message(request: ApiRequest, id: uuid.UUID, body: MessageIn) -> Any:
+    """Every model request that starts after it holds the text. You then count as one of the run's starters."""
+    return Status(201, actions.send_message(id, body.text, by=actor_of(request)).view())
 
 
 @router.post("/runs/{id}/cancel", response=responses({200: RunDetail}, 403, 404, 409))

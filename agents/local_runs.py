@@ -40,5 +40,10 @@ def next_stop(run_id: uuid.UUID) -> Checkpoint:
         return next_stop(run_id)
     pending = Pending.model_validate(RequestOut.of(request), from_attributes=True) if request else None
     return Checkpoint(
-        run_id=run.pk, status=run.status, pending=pending, result=run.answer or None, error=run.error or None
+        run_id=run.pk,
+        status=run.status,
+        pending=pending,
+        result=run.answer or None,
+        error=run.error or None,
+        output=run.output_data,
     )

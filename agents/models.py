@@ -1,7 +1,8 @@
+import json
 import uuid
 from datetime import timedelta
 from functools import cache
-from typing import Self
+from typing import Any, Self
 
 from django.db import models
 from django.db.models import Exists, OuterRef, Q
@@ -66,6 +67,7 @@ class Run(models.Model):
     secrets = models.TextField(blank=True, help_text="Encrypted. Empty once it can neither go on nor be retried.")
     owner = models.ForeignKey(User, models.PROTECT, null=True, related_name="runs")
     starters = models.JSONField(default=list, help_text="The names of all who count as having started it.")
+    senders = models.JSONField(default=list, help_text="For each message that it was sent, the sender's name.")
     idempotency_key = models.CharField(max_length=200, blank=True)
     follows = models.ForeignKey("self", models.PROTECT, null=True, related_name="follow_ups")
     retry_of = models.OneToOneField("self", models.PROTECT, null=True, related_name="retry")
@@ -73,6 +75,7 @@ class Run(models.Model):
     status = models.CharField(max_length=16, choices=RunStatus, default=RunStatus.QUEUED)
     waiting_on = models.CharField(max_length=16, choices=WaitingOn, blank=True)
     answer = models.TextField(blank=True)
+    output = models.TextField(blank=True, help_text="Its typed result as JSON, if it has one.")
     error = models.TextField(blank=True)
     cancelled_by = models.CharField(max_length=150, blank=True)
     started_at = models.DateTimeField(default=timezone.now)
@@ -139,6 +142,10 @@ class Run(models.Model):
     @property
     def cost(self) -> str | None:
         return None if self.nanodollars is None else money.as_text(self.nanodollars)
+
+    @property
+    def output_data(self) -> dict[str, Any] | None:
+        return json.loads(self.output) if self.output else None
 
     @property
     def group(self) -> str:

@@ -58,6 +58,8 @@ class Checkpoint(BaseModel, frozen=True):
     """The first request that waits."""
     result: str | None
     error: str | None
+    output: dict[str, Any] | None = None
+    """The typed result as JSON data, if the agent has `output=`. Decimals and dates are strings."""
 
 
 __all__ = ["Checkpoint", "Pending", "Refusal", "execute_stepwise", "resume_from_checkpoint"]

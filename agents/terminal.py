@@ -78,7 +78,9 @@ def _lines(event: Event) -> Iterator[tuple[str, str]]:
         case Note.PLAN_UPDATED:
             steps = (f"{number}. {step}" for number, step in enumerate(event.data["steps"], data["done"] + 1))
             yield "\n".join(["plan:", *steps]), ""
-        case Note.PLAN_REFUSED | Note.TRANSFER_REFUSED:
+        case EventType.RUN_MESSAGE:
+            yield f"message from {data['by']}: {data['text']}", "WARNING"
+        case Note.PLAN_REFUSED | Note.TRANSFER_REFUSED | Note.OUTPUT_REFUSED:
             yield f"refused: {data['reason']}", "WARNING"
         case Note.CALL_REUSED:
             yield f"not repeated: {data['reason']}", ""

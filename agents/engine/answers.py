@@ -25,6 +25,7 @@ from agents.engine.events import Address, Event, EventType
 from agents.engine.exceptions import LeaseLost
 from agents.engine.prompt_store import PromptStore
 from agents.engine.source import agents_above
+from agents.engine.steering import messages_in
 from agents.engine.tool_runner import USER_ERRORS
 from agents.llm.interface import ModelError, Prompt, Reply
 from agents.models import JOURNAL_FORMAT, Run
@@ -133,11 +134,13 @@ def _prompt(exchange: Exchange, agents: Sequence[Pattern]) -> Prompt:
         own = (each for each in reversed(journal) if each.type == type and each.address.order[:-1] == call.order[:-1])
         return next(each for each in own if each.address.order < call.order)
 
+    asked = last_before_the_call(EventType.MODEL_STARTED)
+    since = [message.said for message in messages_in(journal[asked.seq :])]
     messages = explainer.messages(
-        PromptStore(journal).unpack(last_before_the_call(EventType.MODEL_STARTED)),
+        PromptStore(journal).unpack(asked),
         model_step.reply_of(last_before_the_call(EventType.MODEL_FINISHED)),
         explainer.WaitingCall(
-            request.tool, request.given or request.arguments, request.statement, request.revision > 1
+            request.tool, request.given or request.arguments, request.statement, request.revision > 1, since
         ),
         [(each.question, each.answer) for each in request.thread if each.answer],
         exchange.question,

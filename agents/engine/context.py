@@ -77,8 +77,9 @@ class RunContext:
         address = self._take(role)
         if recorded and recorded[-1].type == EventType.MODEL_FINISHED:
             return model_step.reply_of(recorded[-1])
-        prompt = Prompt(self._prepared(messages), tools, address.path, must_call)
-        return model_step.reply_of(model_step.ask(self._journal, self._store, address, model_of(self._agents), prompt))
+        prompt = Prompt(messages, tools, address.path, must_call)
+        finished = model_step.ask(self._journal, self._store, address, model_of(self._agents), prompt, self._prepared)
+        return model_step.reply_of(finished)
 
     def call(self, proposals: Sequence[Proposal], tools: Mapping[str, AnyTool]) -> list[Result]:
         if not self.is_replaying():
@@ -110,6 +111,9 @@ class RunContext:
 
     def is_replaying(self) -> bool:
         return bool(self._journal.at(self._next().step))
+
+    def before_user_code(self, what: str) -> None:
+        self._journal.before_user_code(what)
 
     def allowance(self, allowed: float) -> float:
         return allowed * (1 + len(self._journal.of_type(EventType.RUN_RETRIED)))

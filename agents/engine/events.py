@@ -20,6 +20,7 @@ MAX_FIELD = 30_000
 class EventType(StrEnum):
     RUN_STARTED = "run.started"
     RUN_RETRIED = "run.retried"
+    RUN_MESSAGE = "run.message"
     RUN_INTERRUPTED = "run.interrupted"
     RUN_FINISHED = "run.finished"
     AGENT_STARTED = "agent.started"
@@ -40,7 +41,18 @@ class EventType(StrEnum):
 
 THREAD = (EventType.THREAD_ASKED, EventType.THREAD_ANSWERED)
 """These have a call's address, but are no part of its course. Only the trace reads them."""
-PRIVATE = {"prompt", "extra", "identity", "exact", "decimals", "repeatable", "read_only", "fingerprint", "last"}
+PRIVATE = {
+    "prompt",
+    "places",
+    "extra",
+    "identity",
+    "exact",
+    "decimals",
+    "repeatable",
+    "read_only",
+    "fingerprint",
+    "last",
+}
 
 
 @dataclass(frozen=True)
@@ -119,4 +131,4 @@ def _shown(name: str, value: Any) -> Any:
     text = value if isinstance(value, str) else canonical.dumps_in_order(value)
     if len(text) > MAX_FIELD:
         return excerpt(text, MAX_FIELD)
-    return json.loads(value) if name in ("arguments", "given") and value is not None else value
+    return json.loads(value) if name in ("arguments", "given", "output") and value is not None else value

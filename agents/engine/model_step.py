@@ -3,20 +3,22 @@
 import json
 import math
 import time
-from dataclasses import asdict
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
 from typing import Any, NoReturn
 
 from django.utils import timezone
 
 from agents import money
-from agents.engine import lease
+from agents.engine import lease, steering
 from agents.engine.events import Address, Event, EventType
 from agents.engine.exceptions import HandOver, LeaseLost, Waiting
 from agents.engine.journal import Journal
 from agents.engine.prompt_store import PromptStore
-from agents.llm.interface import BrokenReply, Model, ModelError, ModelUnavailable, Prompt, ProposedCall, Reply
+from agents.llm.interface import BrokenReply, Message, Model, ModelError, ModelUnavailable, Prompt, ProposedCall, Reply
 from agents.models import WaitingOn
 from agents.patterns.context import RunFailed
+from agents.patterns.steering import Said, with_messages
 from approvals.core import live
 from approvals.core.text import encodable, excerpt
 from approvals.core.transactions import release_connection
@@ -29,15 +31,14 @@ PUSH_EVERY = 0.05
 LAST_WORDS = 1
 """Seconds for which a reply may go on once this process is stopping, so that a nearly whole one is not lost."""
 
+Prepare = Callable[[Sequence[Message]], Sequence[Message]]
 
-def ask(journal: Journal, store: PromptStore, address: Address, model: Model, prompt: Prompt) -> Event:
-    offered = [tool["name"] for tool in prompt.tools]
-    start = Event.new(
-        EventType.MODEL_STARTED, address, model=model.name, tools=offered, prompt=store.pack(prompt.messages)
-    )
+
+def ask(
+    journal: Journal, store: PromptStore, address: Address, model: Model, prompt: Prompt, prepare: Prepare
+) -> Event:
     name, is_ours = f"the model {model.name}", type(model).__module__.startswith("agents.")
-    while not journal.start_step(start, user_code="" if is_ours else name):
-        pass
+    prompt = _start(journal, store, address, model, prompt, prepare, user_code="" if is_ours else name)
     journal.lease.enter(name)
     release_connection()
     stream = _Stream(journal, address)
@@ -79,6 +80,32 @@ def _tokens(prompt: Prompt, reply: Reply) -> dict[str, Any]:
     sent = len(str(prompt.messages)) + len(str(prompt.tools))
     received = len(reply.text) + sum(len(call.arguments) for call in reply.calls)
     return {"input_tokens": sent // 4, "output_tokens": received // 4, "estimated": True}
+
+
+def _start(
+    journal: Journal,
+    store: PromptStore,
+    address: Address,
+    model: Model,
+    prompt: Prompt,
+    prepare: Prepare,
+    user_code: str,
+) -> Prompt:
+    """Commit `model.started`, and return what to send. That holds every message that precedes it in the journal."""
+    about: dict[str, Any] = {"model": model.name, "tools": [tool["name"] for tool in prompt.tools]}
+    pieces: list[str] = []
+    while True:
+        turns = prompt.messages
+        if said := [Said(**event.data) for event in journal.of_type(EventType.RUN_MESSAGE)]:
+            places = steering.places_for(len(said), turns, address, journal.of_type(EventType.MODEL_STARTED))
+            turns = with_messages(turns, zip(places, said, strict=True))
+            about |= {"messages": len(said), "places": places}
+        packed = store.pack(turns := prepare(turns))
+        pieces += packed["new"]  # the store has numbered those of a prompt that a message overtook, too
+        start = Event.new(EventType.MODEL_STARTED, address, **about, prompt=packed | {"new": pieces})
+        while len(journal.of_type(EventType.RUN_MESSAGE)) == len(said):
+            if journal.start_step(start, user_code):
+                return replace(prompt, messages=turns)
 
 
 def _give_up_for_now(journal: Journal, address: Address, error: ModelError) -> NoReturn:

@@ -8,6 +8,7 @@ from typing import Any
 
 from agents.engine.calls import CallRecord, calls_in
 from agents.engine.events import Event, EventType
+from agents.engine.steering import messages_in, messages_of
 from agents.models import Run
 from approvals.calls.sources import ValidatedCall
 from approvals.core.budget import Budget, Spent
@@ -36,7 +37,7 @@ def with_origins(call: ValidatedCall, run: Run, journal: Sequence[Event], step: 
             proposed = _Data(json.loads(journal[len(before)].data["arguments"]), budget)
             for path in (path for path, value in values.items() if not proposed.is_field(value)):
                 origins[path].append(_place("person"))
-        for place, content, given_to_it in _places(run, earlier) if values else ():
+        for place, content, given_to_it in _places(run, before, earlier) if values else ():
             data, echo = _Data(content, budget), None
             for path, value in values.items():
                 if len(found := origins[path]) < MAX_PLACES and place not in found and data.holds(value):
@@ -78,10 +79,15 @@ def _values_to_trace(call: ValidatedCall) -> tuple[dict[str, Value], bool]:
     return values, is_whole
 
 
-def _places(run: Run, earlier: Sequence[CallRecord]) -> Iterator[tuple[Place, Any, list[str]]]:
+def _places(
+    run: Run, journal: Sequence[Event], earlier: Sequence[CallRecord]
+) -> Iterator[tuple[Place, Any, list[str]]]:
     """Each with what it holds, and the arguments that it may only be echoing. People first, then the newest result."""
-    yield _place("task"), [each.task for each in (run, *run.followed())], []
+    followed = run.followed()
+    yield _place("task"), [each.task for each in (run, *followed)], []
     yield _place("context"), json.loads(run.context), []
+    if messages := [*messages_in(journal), *(message for each in followed for message in messages_of(each))]:
+        yield _place("person"), [message.said.text for message in messages], []
     for record in earlier:
         for closed in (event.data for event in record.of_type(EventType.REQUEST_CLOSED)):
             if closed["by"]:

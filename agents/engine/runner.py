@@ -12,7 +12,7 @@ from django.db import connection
 from django.utils import timezone
 
 from agents import registry
-from agents.engine import answers, dispatch, lease, model_messages, secrets, store, sweeper, tool_step
+from agents.engine import answers, dispatch, lease, model_messages, secrets, steering, store, sweeper, tool_step
 from agents.engine.calls import CRASH, CallRecord, Phase, calls_in
 from agents.engine.context import run_agent
 from agents.engine.events import Address, Event, EventType, JournalDigest
@@ -22,7 +22,7 @@ from agents.engine.lease import Lease
 from agents.engine.source import calls_of, events_of, origin_of
 from agents.engine.tool_runner import USER_ERRORS
 from agents.models import JOURNAL_FORMAT, Run, RunStatus, WaitingOn
-from agents.patterns.context import Brief, RunFailed
+from agents.patterns.context import Brief, Note, RunFailed
 from agents.tools.errors import describe
 from approvals.accounts.actor import SYSTEM, Actor
 from approvals.audit import chain
@@ -114,6 +114,9 @@ def end_run(
     if error and is_whole:
         error += _work_so_far([*known, *newer, *last])
     outcome = {"status": status, "answer": storable(answer), "error": storable(error)}
+    accepted = (event for event in (*known, *last) if event.type == Note.OUTPUT_ACCEPTED)
+    if status == RunStatus.COMPLETED and any(len(event.address.path) == 1 for event in accepted):  # the top agent's
+        outcome["output"] = answer
     closing = {"finished_at": timezone.now(), "waiting_on": "", "wake_at": None, "worked": run.worked}
     if status != RunStatus.FAILED or not is_whole:  # so it cannot be retried
         closing["secrets"] = ""
@@ -179,7 +182,7 @@ def _brief(run: Run) -> Brief:
             answer = f"(This task ended as {earlier.status}. Its record is damaged, so any of it may have been done.)"
         else:
             answer = model_messages.of_unfinished_run(earlier.status, calls_of(earlier))
-        history.append((earlier.task, answer))
+        history.append((steering.task_with_messages(earlier), answer))
     return Brief(run.task, history=history)
 
 

@@ -103,6 +103,7 @@ def origin_of(run: Run, address: Address, call_id: str) -> Origin:
         agent=run.agent,
         owner_id=run.owner_id,
         starters=run.starters,
+        senders=[name for name in dict.fromkeys(run.senders) if name not in run.starters],
         run_id=run.pk,
         path=list(address.path),
         task=run.task,

@@ -69,8 +69,11 @@ def read_for_replay(run: Run) -> list[Event]:
 
 
 def latest(run_ids: Iterable[uuid.UUID]) -> dict[uuid.UUID, Event]:
-    """The last event of each run."""
-    return dict(_by_run(Segment.objects.filter(run__in=run_ids, last_seq=F("run__last_seq"))))
+    """The last event of each run, but for people's messages, which say nothing of where it is."""
+    last = dict(_by_run(Segment.objects.filter(run__in=run_ids, last_seq=F("run__last_seq"))))
+    steered = [id for id, event in last.items() if event.type == EventType.RUN_MESSAGE]
+    earlier = (each for each in readable(steered) if each[1].type != EventType.RUN_MESSAGE) if steered else ()
+    return last | dict(sorted(earlier, key=lambda each: each[1].seq))
 
 
 def of_type(run_ids: Iterable[uuid.UUID], type: EventType) -> list[tuple[uuid.UUID, Event]]:

@@ -17,7 +17,7 @@ from approvals.audit.models import Action, Entry
 from approvals.calls import erasure
 from approvals.calls.models import Call, Pause, Request
 
-RUN_CONTENT = {"task": "", "context": "{}", "answer": "", "error": "", "user_code": ""}
+RUN_CONTENT = {"task": "", "context": "{}", "answer": "", "output": "", "error": "", "user_code": ""}
 LOOSE = (Action.PAUSED, Action.AUDIT_EXPORTED)
 """The entries that are records by themselves: a pause has a reason, and a CSV has the search that it was made from."""
 

@@ -26,7 +26,7 @@ MAX_LASTING = 50
 BOOKKEEPING = {
     *("run", "call", "request", "follows", "retry_of", "superseded_by", "batch", "entries", "calls", "rules"),
     *("digest", "seen", "identity", "fingerprint", "journal", "roster", "images", "added", "hash", "key", "signature"),
-    *("by", "starters", "eligible", "agent", "path", "pattern", "kind", "status", "outcome", "action"),
+    *("by", "starters", "senders", "eligible", "agent", "path", "pattern", "kind", "status", "outcome", "action"),
     *("at", "expires_at", "input_tokens", "output_tokens"),
 }
 """Fields of events and entries that only Sayso fills. Four digits of an order number are in many an id and digest."""

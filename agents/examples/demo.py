@@ -5,10 +5,11 @@ import re
 import time
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from agents import Model, Prompt, ProposedCall, Reply
+from agents.patterns.steering import is_steering
 
 from .explanations import explain
 
@@ -138,6 +139,7 @@ class Turn:
         return [str(message["content"]) for message in self.prompt.messages if message["role"] == "user"]
 
 
+CANNOT_FOLLOW = "As a demo model I work by fixed rules, so I cannot follow a message that is sent to the run."
 LONGEST_REPLY = 1.5
 """Seconds. A reply streams as a real model's does, but a page of code must not keep anyone waiting."""
 
@@ -158,12 +160,17 @@ class DemoModel(Model):
         """One system's rules, for whichever of its agents is asked."""
 
     def complete(self, prompt: Prompt, on_text: Callable[[str], None]) -> Reply:
+        sent = prompt.messages
+        prompt = replace(prompt, messages=[turn for turn in sent if not is_steering(turn)])
         try:
             reply = Reply(explain(prompt) if prompt.path[-1:] == ("Explainer",) else self.answer(Turn(prompt)))
         except NextCall as call:
             reply = call.reply
         except Stop as reason:
             reply = Reply(str(reason))
+        # Beside a call, where a reviewer sees it, and in the run's answer. Other rules parse a member's answer.
+        if len(prompt.messages) < len(sent) and (reply.calls or len(prompt.path) == 1):
+            reply = replace(reply, text=f"{reply.text}\n\n{CANNOT_FOLLOW}".lstrip())
         for word in (words := re.findall(r"\s*\S+\s*", reply.text)):
             on_text(word)
             time.sleep(min(self.seconds_per_word, LONGEST_REPLY / len(words)))

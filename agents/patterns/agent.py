@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Unpack
 
+from pydantic import BaseModel
+
 from agents.llm.interface import Reply
 from agents.patterns import prompts
 from agents.patterns.base import Options, Pattern
@@ -12,20 +14,29 @@ from agents.tools.definition import AnyTool
 
 
 class Agent(Pattern):
-    """A model that calls its tools until it answers in text."""
+    """A model that calls its tools until it answers in text, or with its `output`."""
 
     duty = prompts.AGENT
 
-    def __init__(self, name: str, *, tools: Iterable[AnyTool] = (), **options: Unpack[Options]) -> None:
+    def __init__(
+        self,
+        name: str,
+        *,
+        tools: Iterable[AnyTool] = (),
+        output: type[BaseModel] | None = None,
+        **options: Unpack[Options],
+    ) -> None:
         super().__init__(name, **options)
         self._take_tools(tools)
+        self._take_output(output)
 
     def run(self, context: Context, brief: Brief) -> str:
         def make_calls(reply: Reply) -> list[str]:
             proposals = [Proposal(call.name, call.arguments, rationale=reply.text) for call in reply.calls]
             return [result.message for result in context.call(proposals, self.tools)]
 
-        system = paragraphs(self.instructions, prompts.for_agent(self.duty, self.tools.values()))
+        duty = prompts.ending_with(self.output, self.duty)
+        system = paragraphs(self.instructions, prompts.for_agent(duty, self.tools.values()))
         conversation = Conversation(system, brief, context.started)
         offers = [tool.signature.offer for tool in self.tools.values()]
         return until_answered(self, context, conversation, offers, make_calls)

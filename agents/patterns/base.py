@@ -4,8 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypedDict, TypeVar, Unpack
 
+from pydantic import BaseModel
+
 from agents.llm.interface import Message, Model
 from agents.patterns.context import Brief, Context
+from agents.patterns.output import FINAL_ANSWER, Output
 from agents.tools.definition import NAME, AnyTool, Tool
 from agents.tools.errors import DefinitionError
 
@@ -48,6 +51,7 @@ class Pattern(ABC):
         self._check_options()
         self.tools: dict[str, AnyTool] = {}
         self.members: dict[str, Pattern] = {}
+        self.output: Output | None = None
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"
@@ -65,6 +69,7 @@ class Pattern(ABC):
         """Every name that its model may have heard of and try to call, with the names of the parameters."""
         below = list(self.walk())
         members = {name: ["task"] for agent in below for name in agent.members}
+        members |= {FINAL_ANSWER: self.output.fields} if self.output else {}
         return members | {name: list(tool.signature.annotations) for each in below for name, tool in each.tools.items()}
 
     def check(self) -> None:
@@ -82,6 +87,13 @@ class Pattern(ABC):
         ):
             if not fits:
                 raise DefinitionError(f"`{option}` of agent {self.name!r} must be {expected}.")
+
+    def _take_output(self, output: type[BaseModel] | None) -> None:
+        self.output = None if output is None else Output(output, self.name)
+        if self.output and FINAL_ANSWER in self.tools:
+            raise DefinitionError(
+                f"Agent {self.name!r} gives its `output` with {FINAL_ANSWER}. Rename that tool."
+            )
 
     def _positive(self, option: str, value: object) -> float:
         if not isinstance(value, int | float) or not value > 0:

@@ -25,6 +25,8 @@ class Note(StrEnum):
     PLAN_REFUSED = "plan.refused"
     CALL_REUSED = "call.reused"
     TRANSFER_REFUSED = "transfer.refused"
+    OUTPUT_ACCEPTED = "output.accepted"
+    OUTPUT_REFUSED = "output.refused"
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,9 @@ class Context(Protocol):
 
     def is_replaying(self) -> bool:
         """Whether this agent's next step is already in the journal."""
+
+    def before_user_code(self, what: str) -> None:
+        """Save the steps so far, and name the author's code that runs next, in case it kills the worker."""
 
     def allowance(self, allowed: float) -> float:
         """What a limit comes to in this run: each retry grants `allowed` again."""

@@ -1,6 +1,7 @@
 """A conversation with a model: its history, and the loop that Agent and Supervisor share."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import datetime
 from itertools import count
 from typing import Any
@@ -9,6 +10,7 @@ from agents.llm.interface import Message, ProposedCall, Reply
 from agents.patterns import text_calls
 from agents.patterns.base import Pattern
 from agents.patterns.context import Brief, Context
+from agents.patterns.output import FINAL_ANSWER, judge
 from approvals.core import canonical
 from approvals.core.text import excerpt
 
@@ -104,9 +106,15 @@ def until_answered(
     offers: Sequence[dict[str, Any]],
     act: Callable[[Reply], list[str]],
 ) -> str:
-    """Ask, act on the calls, and stop at an answer in text."""
-    turns = silences = written_calls = 0
+    """Ask, act on the calls, and stop at an answer: text, or the JSON of the agent's `output`."""
+    offers = [*offers, agent.output.offer] if agent.output else offers
+    how_to_end = f"by calling `{FINAL_ANSWER}`" if agent.output else "in text"
+    turns = silences = written_calls = refusals = 0
+    problem, must_call = "", False
     while True:
+        context.limit(
+            refusals, TRIES, f"{agent.name} gave no valid {FINAL_ANSWER} in {refusals} tries. The last time, {problem}."
+        )
         context.limit(
             written_calls,
             TRIES,
@@ -115,17 +123,38 @@ def until_answered(
         )
         context.limit(turns, agent.max_turns, f"{agent.name} reached its limit of {agent.max_turns} turns (max_turns).")
         context.limit(silences, TRIES, f"The model gave {agent.name} {silences} empty replies. Check the model.")
-        reply = context.ask(conversation.messages, offers)
+        reply = context.ask(conversation.messages, offers, must_call=must_call)
         turns += 1
-        if reply.calls:
+        is_prose = bool(agent.output and not reply.calls and reply.text.strip())
+        is_an_ending = is_prose and not text_calls.holds_call(reply.text, agent.callables())
+        # Not from the start: a model that must call says nothing beside its calls, and reviewers read that.
+        must_call = is_an_ending
+        if verdict := judge(reply, context, agent.output, is_an_ending=is_an_ending):
+            if verdict.output:
+                return verdict.output
+            refusals, problem = refusals + 1, verdict.reason
+            _send_back(reply, verdict.correction, conversation, act)
+        elif reply.calls:
             written_calls = 0
             conversation.add_results(reply, act(reply))
         elif not reply.text.strip():
             silences += 1
-            conversation.correct(reply, "Your reply was empty. Make the next call, or give your final answer in text.")
+            conversation.correct(
+                reply, f"Your reply was empty. Make the next call, or give your final answer {how_to_end}."
+            )
         # An answer is an agent's last step, so text that has a step after it on record was corrected at the time.
         elif context.is_replaying() or text_calls.holds_call(reply.text, agent.callables()):
             written_calls += 1
             conversation.correct(reply, WRITTEN_CALL if offers else NO_TOOLS)
         else:
             return reply.text.strip()
+
+
+def _send_back(reply: Reply, correction: str, conversation: Conversation, act: Callable[[Reply], list[str]]) -> None:
+    """Any calls that came with the refused answer are made as usual."""
+    if others := [call for call in reply.calls if call.name != FINAL_ANSWER]:
+        results = iter(act(replace(reply, calls=others)))
+        told = [correction if call.name == FINAL_ANSWER else next(results) for call in reply.calls]
+        conversation.add_results(reply, told)
+    else:
+        conversation.correct(reply, correction)

@@ -7,6 +7,7 @@ from typing import Any
 
 from agents.llm.interface import Message, Reply
 from agents.patterns.conversation import paragraphs, section
+from agents.patterns.steering import Said
 
 ROLE = "Explainer"
 DUTY = """\
@@ -25,6 +26,8 @@ class WaitingCall:
     statement: str
     """The line of a written plan that makes it, if one does."""
     is_edited: bool
+    messages_since: Sequence[Said] = ()
+    """What people have sent to the run since its model was asked."""
 
 
 def messages(
@@ -42,6 +45,7 @@ def messages(
     record = paragraphs(
         section("work", "\n".join([*work, _turn("assistant", reply.text, calls)])),
         section("call", _line({"tool": call.tool, **what, **edited})),
+        section("instructions_from_people_since", "\n".join(_line(each._asdict()) for each in call.messages_since)),
     )
     first, *rest = [*(text for exchange in earlier for text in exchange), question]
     return [

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Unpack
 
+from pydantic import BaseModel
+
 from agents.patterns import prompts
 from agents.patterns.agent import Agent
 from agents.patterns.base import Options, Pattern
@@ -21,10 +23,17 @@ class PlanExecute(Pattern):
     """A Planner makes steps, an Executor does the first, and a Replanner revises the rest or ends the work."""
 
     def __init__(
-        self, name: str, *, tools: Iterable[AnyTool] = (), max_replans: int = 20, **options: Unpack[Options]
+        self,
+        name: str,
+        *,
+        tools: Iterable[AnyTool] = (),
+        max_replans: int = 20,
+        output: type[BaseModel] | None = None,
+        **options: Unpack[Options],
     ) -> None:
         super().__init__(name, **options)
         self._take_tools(tools)
+        self._take_output(output)
         self.max_replans = self._positive("max_replans", max_replans)
         self._executor = Agent(
             "Executor",
@@ -69,10 +78,10 @@ class PlanExecute(Pattern):
         return decision
 
     def _ask_planner(self, context: Context, role: str, duty: str, brief: Brief, progress: Progress) -> list[str] | str:
-        system = paragraphs(
-            self.instructions, prompts.for_planner(duty, self.tools.values()), prompts.step_limit(progress.room)
-        )
-        return ask_planner(context, role, Conversation(system, brief, context.started), progress, self.callables())
+        rules = paragraphs(prompts.for_planner(duty, self.tools.values()), prompts.step_limit(progress.room))
+        system = paragraphs(self.instructions, prompts.ending_with(self.output, rules))
+        conversation = Conversation(system, brief, context.started)
+        return ask_planner(context, role, conversation, progress, self.callables(), self.output)
 
 
 def _listed(steps: Sequence[str]) -> str:

@@ -12,6 +12,7 @@ from agents.llm.interface import Reply
 from agents.patterns import text_calls
 from agents.patterns.context import Context, Note
 from agents.patterns.conversation import TRIES, Conversation
+from agents.patterns.output import FINAL_ANSWER, Output, judge
 from agents.tools.errors import InvalidArguments
 from agents.tools.signature import Signature
 from approvals.core import canonical
@@ -52,26 +53,41 @@ class Progress:
 
 
 def ask_planner(
-    context: Context, role: str, conversation: Conversation, progress: Progress, callables: text_calls.Callables
+    context: Context,
+    role: str,
+    conversation: Conversation,
+    progress: Progress,
+    callables: text_calls.Callables,
+    output: Output | None,
 ) -> list[str] | str:
-    """The steps still to do, or the final response."""
+    """The steps still to do, or the final response. With an `output`, that is the result as JSON."""
     callables = {**callables, PLAN.name: ["steps"], RESPOND.name: ["response"]}
+    ending, wanted = (output.offer, f"plan or {FINAL_ANSWER}") if output else (RESPOND.offer, "plan")
     tries, problem = 0, ""
     while True:
-        context.limit(tries, TRIES, f"The {role} gave no usable plan in {tries} tries. The last time, {problem}")
+        context.limit(tries, TRIES, f"The {role} gave no usable {wanted} in {tries} tries. The last time, {problem}")
         tries += 1
-        reply = context.ask(conversation.messages, [PLAN.offer, RESPOND.offer], role=role, must_call=True)
+        reply = context.ask(conversation.messages, [PLAN.offer, ending], role=role, must_call=True)
         # On replay the recorded verdict wins, even if this release would parse the reply differently.
         if accepted := context.recorded(Note.PLAN_UPDATED):
             return list(accepted["steps"])
-        reason = ""
+        decision, reason = None, ""
         if not context.recorded(Note.PLAN_REFUSED):
             try:
-                return _read(reply, progress, callables)
+                decision = _read(reply, progress, callables)
             except InvalidArguments as error:
                 reason = str(error)
+        if verdict := judge(reply, context, output, is_an_ending=isinstance(decision, str)):
+            if verdict.output:
+                return verdict.output
+            conversation.correct(reply, verdict.correction)
+            problem = f"{verdict.reason}."
+            continue
+        if decision is not None:
+            return decision
         reason = context.note(Note.PLAN_REFUSED, reason=reason)["reason"]
-        conversation.correct(reply, f"That cannot be used: {reason}. Make exactly one call, to `plan` or `respond`.")
+        advice = f"Make exactly one call, to `plan` or `{ending['name']}`."
+        conversation.correct(reply, f"That cannot be used: {reason}. {advice}")
         problem = f"{reason}."
         if not reply.calls and text_calls.holds_call(reply.text, callables):
             problem += f" {text_calls.PARSER_ADVICE}"

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from agents.patterns.conversation import section
+from agents.patterns.output import FINAL_ANSWER, Output
 from agents.tools.definition import AnyTool
 from agents.tools.questions import ask_human
 
@@ -93,6 +94,13 @@ def for_planner(duty: str, tools: Collection[AnyTool]) -> str:
     lines = (f"- {tool.name}({_parameters(tool)}): {' '.join(tool.signature.description.split())}" for tool in tools)
     listed = section("tools", "\n".join(lines) or "There are none.")
     return f"{duty.format(missing=asking if ask_human in tools else responding)}\n\n{listed}"
+
+
+def ending_with(output: Output | None, duty: str) -> str:
+    """For an agent with a typed result, `duty` names `final_answer` in place of the usual ways to end."""
+    if not output:
+        return duty
+    return duty.replace("reply in text", f"call `{FINAL_ANSWER}`").replace("`respond`", f"`{FINAL_ANSWER}`")
 
 
 def can_act(tools: Collection[AnyTool]) -> bool:

@@ -7,7 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import chain
 from typing import Annotated, Any, Unpack
 
-from pydantic import StringConstraints
+from pydantic import BaseModel, StringConstraints
 
 from agents.llm.interface import ProposedCall, Reply
 from agents.patterns import prompts
@@ -38,6 +38,7 @@ class Supervisor(Pattern):
         name: str,
         *,
         agents: Iterable[Pattern],
+        output: type[BaseModel] | None = None,
         requires: Mapping[str, Sequence[str]] | None = None,
         attach_code: bool = False,
         **options: Unpack[Options],
@@ -48,6 +49,11 @@ class Supervisor(Pattern):
         if not self.members:
             raise DefinitionError(f"Supervisor {name!r} needs at least one member in `agents`.")
         self._check_requires()
+        self._take_output(output)
+        if self.output and attach_code:
+            raise DefinitionError(
+                f"Supervisor {name!r} cannot attach code to its `output`. Give that a field for code."
+            )
 
     def run(self, context: Context, brief: Brief) -> str:
         answers: dict[str, list[str]] = {}
@@ -56,7 +62,9 @@ class Supervisor(Pattern):
             return [self._transfer(context, call, answers) for call in reply.calls]
 
         duty = paragraphs(prompts.SUPERVISOR, prompts.CODE_IS_ATTACHED if self.attach_code else "")
-        system = paragraphs(self.instructions, duty, section("agents", self._roster()))
+        system = paragraphs(
+            self.instructions, prompts.ending_with(self.output, duty), section("agents", self._roster())
+        )
         conversation = Conversation(system, brief, context.started)
         answer = until_answered(self, context, conversation, [self._offer()], make_transfers)
         said = chain.from_iterable(answers.values()) if self.attach_code else ()

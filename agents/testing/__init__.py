@@ -115,6 +115,8 @@ class Result:
     """Each as the person saw it before deciding. If the run still waits, the last is undecided."""
     prompts: list[Prompt] = field(repr=False)
     """What the scripted model was sent."""
+    output: dict[str, Any] | None = None
+    """The typed result as JSON data, if the agent has `output=`."""
 
     @property
     def outcomes(self) -> list[tuple[str, str]]:

@@ -45,7 +45,7 @@ def run_scripted(
             decision = decisions.pop(0)
             _decide(stop.pending, decision, _decider(stop.pending, decision.team, tester, people))
     made = [_call(each, ended=not stop.pending) for each in calls.calls_in(store.read(run.pk))]
-    result = Result(stop.status, stop.result, stop.error, made, shown, model.prompts)
+    result = Result(stop.status, stop.result, stop.error, made, shown, model.prompts, stop.output)
     if len(model.prompts) > len(replies or ()):
         raise AssertionError(stop.error)
     if unused := [*decisions, *([] if stop.pending else model.replies)]:

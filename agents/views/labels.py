@@ -8,8 +8,10 @@ from typing import Any
 from agents.engine.calls import CallRecord
 from agents.engine.events import EventType
 from agents.patterns.context import Note
+from agents.patterns.output import FINAL_ANSWER
 from agents.patterns.planner import RESPOND
 from agents.patterns.supervisor import TRANSFER
+from agents.views.conversation import MessageStep
 from agents.views.status import State
 from agents.views.trace import Kind, Step
 from approvals.calls.models import Choice, Status
@@ -42,12 +44,14 @@ FINDINGS: dict[str, str] = {
     Choice.MARK_FAILED: "found not to have taken effect",
     Choice.RETRY: "marked for a retry",
 }
-MOVES = {TRANSFER.name: "Hands the work on", RESPOND.name: "Ends the work"}
+MOVES = {TRANSFER.name: "Hands the work on", RESPOND.name: "Ends the work", FINAL_ANSWER: "Gives its result"}
 NOTES: dict[str, str] = {
     Note.PLAN_ACCEPTED: "Plan checked",
     Note.PLAN_REFUSED: "Plan refused",
     Note.CALL_REUSED: "Not repeated",
     Note.TRANSFER_REFUSED: "Transfer refused",
+    Note.OUTPUT_ACCEPTED: "Result checked",
+    Note.OUTPUT_REFUSED: "Result refused",
 }
 
 
@@ -69,6 +73,8 @@ def title_of(step: Step) -> str:
             return "New plan" if step.replaces_program else "Written plan"
         case Kind.MODEL:
             return step.name if step.parent and step.parent.address.path != step.address.path else "Model"
+        case _ if isinstance(step, MessageStep):
+            return f"Message from {step.said.by}"
         case _:
             return NOTES.get(step.events[0].type, step.events[0].type)
 
@@ -84,12 +90,16 @@ def note_on(step: Step) -> str:
             return one_line(" · ".join(filter(None, parts)))
         case Kind.MODEL:
             return step.plan.changes if step.plan else one_line(_said(step))
+        case _ if isinstance(step, MessageStep):
+            return one_line(step.said.text)
         case _:
             return one_line(str(step.opening.get("reason", "")))
 
 
 def timing_of(step: Step, worked: timedelta, waited: timedelta) -> str:
     """How long it took or has waited. Of a step that went wrong, what became of it."""
+    if isinstance(step, MessageStep) and not step.read_in:
+        return "never read" if step.is_too_late else "not read yet"
     if step.state in (State.DONE, State.RUNNING):
         return "" if step.kind is Kind.NOTE else duration(worked)
     return f"waiting {duration(waited)}" if step.state is State.WAITING else step.state.value

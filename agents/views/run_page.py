@@ -21,6 +21,7 @@ from agents.engine.source import late_findings
 from agents.models import Run, RunStatus
 from agents.patterns.base import Pattern
 from agents.views import labels
+from agents.views.conversation import MessageStep, Transcript, by_row_above, message_steps
 from agents.views.holds import Hold, hold_of, with_hold
 from agents.views.status import RunSummary, State, error_of, summaries
 from agents.views.step_detail import Detail
@@ -182,8 +183,11 @@ class RunPage:
             # The time axis needs a start, even if the first row is the damaged one.
             journal = journal or (replace(Event.new(EventType.RUN_STARTED, Address()), at=run.started_at),)
         self.trace = Trace(journal, run.status if run.has_ended else None, late_findings(run, journal), _pace(run))
-        self.rows = Rows(self.trace, timezone.now(), timedelta(seconds=run.worked))
-        self.chosen, self.as_json = self.trace.find(step), as_json
+        self._messages = message_steps(self.trace)
+        among_the_steps = by_row_above(self._messages, self.trace)
+        self.rows = Rows(self.trace, timezone.now(), timedelta(seconds=run.worked), among_the_steps)
+        self.chosen = self.trace.find(step) or next((each for each in self._messages if each.id == step), None)
+        self.as_json = as_json
 
     @cached_property
     def detail(self) -> Detail | None:
@@ -208,6 +212,18 @@ class RunPage:
     @property
     def tokens(self) -> int:
         return self.run.input_tokens + self.run.output_tokens
+
+    @property
+    def takes_messages(self) -> bool:
+        return not self.run.has_ended and access.may_steer(self._viewer, self.run)
+
+    @property
+    def late_messages(self) -> list[MessageStep]:
+        return [message for message in self._messages if message.is_too_late]
+
+    @cached_property
+    def transcript(self) -> Transcript | None:
+        return Transcript.before(self.run, self._viewer) if self.run.follows_id else None
 
     @property
     def hierarchy(self) -> Node:

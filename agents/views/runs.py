@@ -1,4 +1,4 @@
-"""The views of the run list and of one run, and the forms that start a run."""
+"""The views of the run list and of one run, and the forms that start and steer a run."""
 
 import secrets
 import uuid
@@ -72,6 +72,23 @@ class FollowUpForm(TaskForm):
         return self._start(earlier.agent, by, follows=earlier.pk) if self.is_valid() else None
 
 
+class MessageForm(forms.Form):
+    text = forms.CharField(
+        widget=forms.Textarea({"rows": 2, "dir": "auto"}),
+        error_messages={"required": "Write the message first."},
+        help_text="Every agent reads it from its next model request on. It decides no request and stops no call. "
+        "You then count as having started the run.",
+    )
+
+    def send(self, run: Run, by: Actor) -> bool:
+        if self.is_valid():
+            try:
+                actions.send_message(run.pk, self.cleaned_data["text"].replace("\r\n", "\n"), by=by)
+            except (Invalid, Conflict) as refusal:
+                self.add_error("text", str(refusal))
+        return not self.errors
+
+
 @require_http_methods(["GET", "HEAD", "POST"])
 @vary_on_headers("HX-Request")
 @never_cache
@@ -88,17 +105,23 @@ def runs(request: HttpRequest) -> HttpResponse:
 @require_http_methods(["GET", "HEAD", "POST"])
 @never_cache
 def run(request: HttpRequest, run_id: uuid.UUID) -> HttpResponse:
-    """A POST is a follow-up message."""
-    shown = _shown(request, run_id)
-    form = FollowUpForm(request.POST if request.method == "POST" else None)
+    """A POST is a message to the run, or the task of a follow-up."""
+    shown, is_message = _shown(request, run_id), "text" in request.POST
+    message_form = MessageForm(request.POST if is_message else None)
+    if is_message and message_form.send(shown, actor_of(request)):
+        messages.success(request, "Your message goes into the next model request. Open requests stay open.")
+        return redirect(shown)
+    # A message that came too late is offered as the follow-up.
+    is_follow_up = request.method == "POST" and not is_message
+    form = FollowUpForm(request.POST if is_follow_up else None, initial={"task": request.POST.get("text")})
     if form.is_bound and (started := form.start(shown, actor_of(request))):
         return redirect(started)
     if shown.erased_at:
         forget_journal(shown)
         context: dict[str, Any] = {"run": shown, "requests": visible_requests(user_of(request)).filter(run_id=shown.pk)}
-        return render(request, "runs/erased.html", context, status=409 if form.is_bound else 200)
-    context = {"page": _page(request, shown), "run": shown, "form": form}
-    return render(request, "runs/run.html", context, status=422 if form.errors else 200)
+        return render(request, "runs/erased.html", context, status=409 if request.method == "POST" else 200)
+    context = {"page": _page(request, shown), "run": shown, "form": form, "message_form": message_form}
+    return render(request, "runs/run.html", context, status=422 if form.errors or message_form.errors else 200)
 
 
 @require_safe

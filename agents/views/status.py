@@ -34,6 +34,7 @@ class State(models.TextChoices):
     EXPIRED = "expired"
     CANCELLED = "cancelled"
     UNKNOWN = "unknown", "Outcome unknown"
+    UNREAD = "unread", "Not read"
 
 
 ENDINGS: dict[str, State] = {

@@ -9,7 +9,9 @@ from typing import Any
 from agents.engine.events import Event, EventType
 from agents.engine.prompt_store import PromptStore
 from agents.llm.interface import Message
+from agents.patterns.context import Note
 from agents.views import labels
+from agents.views.conversation import MessageStep
 from agents.views.trace import Kind, Step, Trace
 from approvals.accounts.models import User
 from approvals.calls.access import visible_requests
@@ -57,7 +59,11 @@ class Detail:
 
     @property
     def template(self) -> str:
-        return f"runs/steps/{self.step.kind}.html"
+        return f"runs/steps/{'message' if isinstance(self.step, MessageStep) else self.step.kind}.html"
+
+    @property
+    def output(self) -> str:
+        return _output_of(self.step)
 
     @property
     def data(self) -> dict[str, Any]:
@@ -69,9 +75,9 @@ class Detail:
         return shown
 
     @property
-    def members(self) -> list[Step]:
-        """The agents that an agent handed work to."""
-        return [child for child in self.step.children if child.kind is Kind.AGENT]
+    def members(self) -> list[tuple[Step, str]]:
+        """The agents that an agent handed work to, each with its typed result if it gave one."""
+        return [(child, _output_of(child)) for child in self.step.children if child.kind is Kind.AGENT]
 
     @property
     def messages(self) -> list[Message]:
@@ -150,6 +156,12 @@ class Detail:
     def allowed_by(self) -> list[Any]:
         started = self.step.last(EventType.TOOL_STARTED)
         return list(started.data.get("rules", ())) if started else []
+
+
+def _output_of(step: Step) -> str:
+    """As JSON: the typed result of an agent, or of the step that accepted it."""
+    first = (step.children[-1] if step.children else step).events[0]
+    return first.data["output"] if first.type == Note.OUTPUT_ACCEPTED else ""
 
 
 def _parsed(arguments: str) -> Any:

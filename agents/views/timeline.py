@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -78,7 +78,7 @@ def _waits(events: Sequence[Event]) -> Iterator[tuple[datetime, datetime]]:
     """The long gaps in which neither a model nor a tool was known to be at work."""
     busy, at_work = False, {EventType.MODEL_STARTED, EventType.TOOL_STARTED}
     for before, after in pairwise(events):
-        if before.type not in (EventType.REQUEST_CLOSED, *THREAD):  # people ask and decide while a step is under way
+        if before.type not in (EventType.REQUEST_CLOSED, EventType.RUN_MESSAGE, *THREAD):  # people act during a step
             busy = before.type in at_work
         if after.at - before.at >= LONG and (not busy or after.type == EventType.RUN_INTERRUPTED):
             yield before.at, after.at
@@ -112,8 +112,9 @@ class Row:
 
 
 class Rows:
-    def __init__(self, trace: Trace, now: datetime, worked: timedelta) -> None:
-        """`worked` is the run's own count up to its last event, as the list of runs shows it."""
+    def __init__(self, trace: Trace, now: datetime, worked: timedelta, messages: Mapping[str, list[Step]]) -> None:
+        """`worked` is the run's own count up to its last event. `messages` are by the id of the row above them."""
+        self._messages = messages
         self._trace, self._worked = trace, worked
         self.timeline = Timeline(trace.journal, ended=bool(trace.ending))
         self._since = timedelta() if trace.ending else max(now - self.timeline.end, timedelta())
@@ -151,7 +152,7 @@ class Rows:
 
     def _where(self, is_wanted: Callable[[Step], bool]) -> Iterator[tuple[str, Row]]:
         before = ""
-        for each in self._below(self._trace.roots):
+        for each in (*self._messages.get("", ()), *self._below(self._trace.roots)):
             if isinstance(each, Row):
                 yield before, each
             elif is_wanted(each):
@@ -162,6 +163,7 @@ class Rows:
         """The steps that were taken, and the rows of those that are only planned."""
         for step in steps:
             yield step
+            yield from self._messages.get(step.id, ())
             if step.kind is Kind.AGENT:
                 yield from self._below(step.children)
                 for number, text in enumerate(step.plan.steps[1:] if step.plan and self._is_open(step) else ()):

@@ -17,7 +17,7 @@ Time = Annotated[str, Field(pattern=r"^[0-9]{4}-[0-9-]{5}T[0-9:]{8}\.[0-9]{6}Z$"
 ERASURE = "content.erased"
 ERASABLE = frozenset(
     {
-        *("run.started", "run.cancelled", "run.finished"),
+        *("run.started", "run.message", "run.cancelled", "run.finished"),
         *("request.opened", "request.escalated", "request.stage_opened"),
         *("request.expired", "request.withdrawn", "request.superseded"),
         *("thread.asked", "thread.answered", "thread.unanswered"),

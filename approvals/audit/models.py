@@ -15,6 +15,7 @@ MAX_SEQ = 2**63 - 1
 
 class Action(models.TextChoices):
     RUN_STARTED = "run.started"
+    RUN_MESSAGE = "run.message"
     RUN_CANCELLED = "run.cancelled"
     RUN_FINISHED = "run.finished"
     REQUEST_OPENED = "request.opened"

@@ -83,6 +83,7 @@ def _value(value: Any) -> str:
 # A placeholder is one of PHRASES, or else a detail in quotes. A pair is an action and the value of its VARIES_BY.
 SENTENCES: dict[str | tuple[str, str], str] = {
     Action.RUN_STARTED: "{who} started {agent}.",
+    Action.RUN_MESSAGE: "{who} sent a message to a run of {agent}: {text}",
     Action.RUN_CANCELLED: "{who} cancelled a run of {agent}.",
     (Action.RUN_FINISHED, "completed"): "A run of {agent} completed.",
     (Action.RUN_FINISHED, "failed"): "A run of {agent} failed.",
@@ -180,6 +181,7 @@ SENTENCES: dict[str | tuple[str, str], str] = {
     (Action.SIGN_IN_FAILED, "name"): "Someone tried to sign in with a name that no account has.{no_more}",
 }
 ONCE_ERASED = {
+    SENTENCES[Action.RUN_MESSAGE]: "{who} sent a message to a run of {agent}.",
     SENTENCES[Action.THREAD_ASKED]: "{who} asked the agent about {tool}.",
     SENTENCES[Action.DECISION_MADE, "edit"]: "{who} {approved_or_edited} {tool}, changing its arguments.{after_edit}",
     SENTENCES[Action.DECISION_MADE, "answer"]: "{who} answered a question.",

@@ -76,7 +76,8 @@ def require_decider(user: User, request: Request, *, to_deny: bool = False) -> A
         raise Forbidden("Only a reviewer can decide this request.")
     quorum = Quorum(request)
     if quorum.bars(user):
-        raise Forbidden("You started this run, so someone else must approve.")
+        did = "sent this run a message" if user.username in request.senders else "started this run"
+        raise Forbidden(f"You {did}, so someone else must approve.")
     if approver := quorum.approver_for(user):
         return approver
     if not (progress := quorum.progress):

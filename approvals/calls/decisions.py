@@ -20,7 +20,7 @@ from approvals.calls.quorum import Approver, Quorum
 from approvals.calls.requests import audit, shown, stage_of, update_stage, void_approval
 from approvals.calls.sources import Origin, Submission, ValidatedCall, source_of
 from approvals.calls.stages import Progress
-from approvals.core import assertions, canonical
+from approvals.core import assertions, canonical, signals
 from approvals.core.errors import Conflict, Invalid, PasskeyRequired, Refusal, RequestClosed, StaleDigest, check_text
 from approvals.core.text import storable
 from approvals.core.transactions import fault_point, release_connection, retry_if_outdated
@@ -284,6 +284,21 @@ def void_approvals(user: User, by: Actor, reason: str, teams_left: Set[str] = fr
         if has_left_one or not quorum.admits(Approver(decision.by, decision.stand_in), stage):
             lost.append(decision)
     _void(lost, by, reason)
+
+
+def count_as_starter(sender: User, run_id: uuid.UUID, by: Actor) -> None:
+    """Call it when `sender` has sent a run a message. A rule that bars starters bars them from open requests too."""
+    for request in Request.objects.unclaimed().filter(run_id=run_id):
+        if sender.username in request.all_starters:
+            continue
+        request.senders.append(sender.username)
+        request.save(update_fields=["senders"])
+        if Quorum(request).bars(sender):
+            request.barred.add(sender)
+            standing = request.decisions.filter(counts=True, revision=request.revision)
+            theirs = standing.filter(Q(by=sender) | Q(stand_in__away=sender))
+            _void(theirs, by, f"{sender} sent the run a message, and so counts as having started it.")
+        signals.request_changed.send(request)
 
 
 def void_signed_approvals(passkey: Passkey, by: Actor) -> None:

@@ -205,6 +205,7 @@ class Request(models.Model):
     context = models.TextField(default="{}")
     owner = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
     starters = models.JSONField(default=list)
+    senders = models.JSONField(default=list, help_text="Those who have sent its run a message.")
 
     # What is asked: see sources.ValidatedCall. An edit replaces these, and starts a new revision.
     tool = models.CharField(max_length=200)
@@ -304,8 +305,13 @@ class Request(models.Model):
         return list(self.exchanges.select_related("by")) if self.questions else []
 
     @property
+    def all_starters(self) -> list[str]:
+        """Whoever steers a run counts as a starter. They come first, because limits are kept by the last name."""
+        return [*self.senders, *self.starters]
+
+    @property
     def facts(self) -> Facts:
-        return Facts(self.tool, self.arguments, self.context, self.agent, self.starters, self.schema)
+        return Facts(self.tool, self.arguments, self.context, self.agent, self.all_starters, self.schema)
 
     @property
     def is_overdue(self) -> bool:

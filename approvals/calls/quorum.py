@@ -57,7 +57,7 @@ class Quorum:
         return len(self._counted)
 
     def bars(self, user: User) -> bool:
-        return user.username in self.request.starters and not all(
+        return user.username in self.request.all_starters and not all(
             requirement.allow_starter for requirement in self.requirements
         )
 
@@ -135,7 +135,7 @@ class Quorum:
             return User.objects.with_role(Role.OPERATOR).filter(is_active=True)
         own = Q(is_active=True)
         if not all(requirement.allow_starter for requirement in self.requirements):
-            own &= ~Q(username__in=self.request.starters)
+            own &= ~Q(username__in=self.request.all_starters)
         if not any(requirement.admits(()) for requirement in self.asked):
             teams = [team for each in self.asked for team in (each.team, each.escalate_to) if each.admits({team})]
             own &= Q(pk__in=User.objects.memberships().filter(team__name__in=teams).values("user"))

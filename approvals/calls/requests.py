@@ -47,6 +47,7 @@ def open_request(
     _save(request, validated, requirements, overflows)
     where = {field: getattr(request, field) for field in AUDITED_ORIGIN}
     where |= {"follows": request.follows} if follows else {}
+    where |= {"senders": request.senders} if request.senders else {}
     audit(Action.REQUEST_OPENED, SYSTEM, request, kind=kind, cause=request.cause, **where, **shown(request))
     signals.request_opened.send(request)
     return request
@@ -197,5 +198,5 @@ def _save(
     ImageFile.objects.bulk_create(files, ignore_conflicts=True)
     request.current_requirements = list(requirements)
     if not (is_new and all(requirement.allow_starter for requirement in requirements)):
-        starters = User.objects.filter(username__in=request.starters)
+        starters = User.objects.filter(username__in=request.all_starters)
         request.barred.set([user for user in starters if Quorum(request).bars(user)])

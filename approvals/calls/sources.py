@@ -76,6 +76,8 @@ class Origin:
     rationale: str = ""
     link: str = ""
     context: str = "{}"
+    senders: Sequence[str] = ()
+    """Of messages to its run. See Request.all_starters."""
 
     @classmethod
     def of(cls, request: Request) -> Self:
@@ -98,7 +100,8 @@ class Submission:
         cls, origin: Origin, call: ValidatedCall, *, needs_approval: bool = True, is_counted: bool = False
     ) -> Self:
         """`is_counted` is for repeating an attempt that the limits have counted already."""
-        facts = Facts(call.tool, call.arguments, origin.context, origin.agent, origin.starters, call.schema)
+        starters = [*origin.senders, *origin.starters]
+        facts = Facts(call.tool, call.arguments, origin.context, origin.agent, starters, call.schema)
         return cls(
             origin, call, evaluate(facts, needs_approval=needs_approval, used=None if is_counted else totals.used)
         )

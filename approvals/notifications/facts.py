@@ -22,6 +22,7 @@ class FinishedRun(Protocol):
     started_at: datetime
     finished_at: datetime | None
     starters: list[str]
+    senders: list[str]
 
     def get_absolute_url(self) -> str: ...
 

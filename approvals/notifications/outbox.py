@@ -200,7 +200,7 @@ def run_finished(sender: facts.FinishedRun, **_: Any) -> None:
     post(
         Event.RUN_FINISHED,
         facts.of_run(sender),
-        audience.starters(sender.starters) + audience.webhooks(Event.RUN_FINISHED),
+        audience.starters(sender.starters + sender.senders) + audience.webhooks(Event.RUN_FINISHED),
     )
 
 

@@ -13,6 +13,7 @@ from approvals.core.display.badges import icon
 # A tone and an icon for an action, or for an action and its variant.
 _MARKS: dict[str | tuple[str, str], tuple[str, str]] = {
     Action.RUN_STARTED: ("", "running"),
+    Action.RUN_MESSAGE: ("", "edit"),
     Action.RUN_CANCELLED: ("", "ban"),
     (Action.RUN_FINISHED, "completed"): ("", "check"),
     (Action.RUN_FINISHED, "failed"): ("bad", "alert"),

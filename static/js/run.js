@@ -62,6 +62,9 @@ async function update() {
 function draw(fresh) {
   tree.patch(fresh.getElementById("changed-steps"));
   for (const id of REGIONS) morph(document.getElementById(id), fresh.getElementById(id));
+  // No update touches the box for messages. If it holds text it even outlasts the run, so that nothing typed is lost.
+  const box = document.getElementById("message");
+  if ("ended" in run && !box?.elements.text.value) box?.remove();
   tree.select(detail.dataset.selected);
   streams.draw();
 }
@@ -112,7 +115,7 @@ document.addEventListener("click", (event) => {
   if (event.target.matches("[data-copy]")) copy(event.target);
 });
 document.addEventListener("keydown", ({ key, ctrlKey, metaKey, target }) => {
-  if (key === "Enter" && (ctrlKey || metaKey)) target.closest("#follow-up")?.requestSubmit();
+  if (key === "Enter" && (ctrlKey || metaKey)) target.closest("#follow-up, #message")?.requestSubmit();
   if (key === "Escape") document.getElementById("cancel")?.removeAttribute("open");
 });
 addEventListener("popstate", refresh);

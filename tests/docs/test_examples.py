@@ -103,6 +103,12 @@ def test_the_shop_counts_before_it_buys(database, load):
     assert "counter: 3 left." in next(p for p in result.prompts if p.path[-1] == "Planner").messages[1]["content"]
 
 
+def test_the_stocktake_is_typed(database, load):
+    stocktake = load(modules_of("docs/patterns.md")["stocktake.py"])["stocktake"]
+    replies = [call("final_answer", value=-1), call("final_answer", value="59.70", running_low=["lamp"])]
+    assert run(stocktake, "3 lamps at $19.90", replies=replies).output == {"value": "59.70", "running_low": ["lamp"]}
+
+
 def test_the_refund_policy_does_what_it_says(database, tmp_path):
     @tool
     def refund(customer: str, amount: Decimal) -> None: ...

@@ -74,4 +74,6 @@ class Command(SaysoCommand):
         if run.status != RunStatus.COMPLETED:
             self.screen.line(run.error or f"It was cancelled by {run.cancelled_by}.", tone="ERROR")
             raise CommandError(f"The run {'failed' if run.error else 'was cancelled'}.")
-        self.screen.line(f"Completed: {run.answer}", tone="SUCCESS")
+        self.screen.line("Completed:" if run.output_data else f"Completed: {run.answer}", tone="SUCCESS")
+        for name, value in (run.output_data or {}).items():
+            self.screen.line(f"{name}: {terminal.as_text(value)}", depth=1)

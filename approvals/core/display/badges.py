@@ -7,7 +7,7 @@ from approvals.core.display.values import label
 
 # Each state's tone and icon. The icons are drawn in templates/icons.html.
 _LOOKS = {
-    **dict.fromkeys(["pending", "waiting"], ("waiting", "clock")),
+    **dict.fromkeys(["pending", "waiting", "unread"], ("waiting", "clock")),
     **dict.fromkeys(["unknown", "recovery"], ("waiting", "alert")),
     **dict.fromkeys(["approved", "answered", "completed", "executed", "done", "verified"], ("good", "check")),
     **dict.fromkeys(["denied", "failed", "invalid"], ("bad", "cross")),

@@ -16,7 +16,7 @@ NOW = timezone.now()
 
 def rows_of(journal):
     ending = journal[-1].data["status"] if journal[-1].type == EventType.RUN_FINISHED else None
-    return Rows(Trace(journal, ending), NOW, worked=timedelta())
+    return Rows(Trace(journal, ending), NOW, worked=timedelta(), messages={})
 
 
 def paced(journal, wait):
