@@ -9,9 +9,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from agents import Model, Prompt, ProposedCall, Reply
-from agents.patterns.steering import is_steering
 
-from .explanations import explain
+from .explanations import STEERING, explain
 
 # Strings are skipped whole, because an argument can hold any of the words that follow it. Long ones are an excerpt.
 ARGUMENTS = r'\{(?:[^\n]*\n\[… excerpt: [^\n]*\n[^\n]*?|(?:"(?:[^"\\\n]|\\.)*"|[^"\n])*?)\}'
@@ -161,7 +160,7 @@ class DemoModel(Model):
 
     def complete(self, prompt: Prompt, on_text: Callable[[str], None]) -> Reply:
         sent = prompt.messages
-        prompt = replace(prompt, messages=[turn for turn in sent if not is_steering(turn)])
+        prompt = replace(prompt, messages=[turn for turn in sent if not str(turn["content"]).startswith(STEERING)])
         try:
             reply = Reply(explain(prompt) if prompt.path[-1:] == ("Explainer",) else self.answer(Turn(prompt)))
         except NextCall as call:

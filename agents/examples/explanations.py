@@ -5,9 +5,10 @@ import re
 from textwrap import shorten
 
 from agents import Prompt
-from agents.patterns.steering import is_steering
 
 RECORD = re.compile(r"<work>\n(.*)\n</work>\n\n<call>\n(.*?)\n</call>", re.DOTALL)
+STEERING = ("I will read your message before I go on.", "An instruction from the people who oversee this run")
+"""How the two turns begin that bring a person's message into a prompt."""
 LIMITS = "As a demo model I follow fixed rules, so I can say no more than that, whatever the question."
 
 
@@ -15,7 +16,7 @@ def explain(prompt: Prompt) -> str:
     record = RECORD.match(prompt.messages[1]["content"])
     assert record
     work, call = [json.loads(line) for line in record[1].split("\n")], json.loads(record[2])
-    work = [turn for turn in work if not is_steering(turn)]
+    work = [turn for turn in work if not str(turn["content"]).startswith(STEERING)]
     briefs = [turn["content"] for turn in work if turn["role"] == "user" and "<replan>" not in turn["content"]]
     task = shorten(briefs[-1].partition("\n\n<")[0], 300, placeholder="…")
     said = [f"I was told: “{task}”"]

@@ -91,9 +91,7 @@ class Pattern(ABC):
     def _take_output(self, output: type[BaseModel] | None) -> None:
         self.output = None if output is None else Output(output, self.name)
         if self.output and FINAL_ANSWER in self.tools:
-            raise DefinitionError(
-                f"Agent {self.name!r} gives its `output` with {FINAL_ANSWER}. Rename that tool."
-            )
+            raise DefinitionError(f"Agent {self.name!r} gives its `output` with {FINAL_ANSWER}. Rename that tool.")
 
     def _positive(self, option: str, value: object) -> float:
         if not isinstance(value, int | float) or not value > 0:

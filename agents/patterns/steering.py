@@ -34,11 +34,6 @@ def with_messages(conversation: Sequence[Message], placed: Iterable[tuple[int, S
     return turns
 
 
-def is_steering(turn: Message) -> bool:
-    """Whether `with_messages` put it there."""
-    return turn.get("content") == YIELD or (turn.get("role") == "user" and str(turn.get("content")).startswith(LEAD))
-
-
 def as_history(task: str, read: Iterable[Said], unread: Iterable[Said]) -> str:
     """An earlier task of a conversation, with what people added to it."""
     return paragraphs(

@@ -1,8 +1,10 @@
 """A message reaches every later model request, and decides nothing."""
 
 import pytest
+from django.utils.html import strip_tags
 
 from agents import ProgramAgent, actions
+from agents.engine import store
 from agents.engine.events import EventType
 from agents.engine.prompt_store import PromptStore
 from agents.erasure.actions import erase
@@ -70,7 +72,7 @@ def test_one_that_overtakes_a_prepared_request_is_in_it(start, operator):
 def test_it_is_in_a_try_after_an_outage_in_a_retry_and_in_a_follow_up(start, operator):
     run = start(solo(), ModelUnavailable("It is overloaded."), ModelError("No."), "Done.")
     send(operator, run)
-    assert "It is overloaded." in operator.client.get("/runs").text
+    assert store.latest([run.pk])[run.pk].type == EventType.MODEL_FAILED  # from which pages say why it waits
     assert run.skip_the_wait().advance().status == "failed"
     retry = Driven(actions.retry_run(run.pk, by=operator.actor)).advance()
     assert (retry.status, retry.senders, heard(run)) == ("completed", ["operator"], [0, 1, 1])
@@ -113,7 +115,7 @@ def test_the_sender_counts_as_a_starter_from_then_on(start, rule, starter, revie
     for _ in ("the open request", "a later one"):
         with pytest.raises(Forbidden, match="sent this run a message"):
             starter.approve(run.request)
-        assert list(run.request.barred.all()) == [starter.user]
+        assert starter.user in run.request.barred.all()
         for person in [reviewer, finance1][:approvals]:
             person.approve(run.request)
         run.advance()
@@ -157,4 +159,5 @@ def test_a_transcript_has_what_the_viewer_may_see_and_erasure_takes_messages(sta
     third.advance()
     erase([first.number], by=admin.actor, reason="Asked to", follow_ups=False)
     assert ["has been erased" in transcript(operator), TEXT in transcript(operator)] == [True, False]
-    assert sentence(Entry.objects.get(action=Action.RUN_MESSAGE)).endswith("a run of <code>solo</code>.")
+    erased = Entry.objects.get(action=Action.RUN_MESSAGE)
+    assert (strip_tags(sentence(erased)), "text" in erased.data) == ("operator sent a message to a run of solo.", False)

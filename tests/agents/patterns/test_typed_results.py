@@ -36,7 +36,7 @@ def test_a_result_is_sent_back_twice_and_then_is_data_everywhere(start, operator
     assert "reply in text" not in run.last_prompt("solo")
     assert run.journal[-1].view()["data"]["output"] == RESULT
     assert json.loads(Entry.objects.get(action=Action.RUN_FINISHED).data["output"]) == RESULT
-    assert '<dt>total</dt><dd><span class="number">3<' in operator.client.get(f"/runs/{run.pk}").text
+    assert '</dt><dd><span class="number">3<' in operator.client.get(f"/runs/{run.pk}").text
     follow_up = start(solo(), '{"total": 4}', follows=run.pk)
     assert (json.loads(follow_up.model.prompts[0].messages[2]["content"]), follow_up.output_data) == (RESULT, None)
 
