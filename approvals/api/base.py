@@ -71,7 +71,7 @@ def page_of(rows: QuerySet[Row], by: str, after: int, render: Callable[[Row], An
 
 ERRORS = {
     401: "`unauthenticated`: no valid token was sent.",
-    403: "`forbidden`: the account's roles do not allow it.",
+    403: "`forbidden`: the account's roles do not allow it. `passkey_required`: approve it on its page.",
     404: "`not_found`: it does not exist, or the account may not see it.",
     409: "`request_closed`, `stale_digest` or `conflict`: someone else was first. `paused`: try again once resumed.",
     413: "`too_large`: the body, or a field of it, is past its limit.",
