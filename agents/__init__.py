@@ -12,12 +12,14 @@ from agents.tools.call import ToolCall
 from agents.tools.definition import tool
 from agents.tools.errors import OutcomeUnknown
 from agents.tools.images import Image
+from agents.tools.mcp.server import MCPServer
 from agents.tools.questions import ask_human
 from agents.tools.serializers import register_serializer
 
 __all__ = [
     "Agent",
     "Image",
+    "MCPServer",
     "Model",
     "ModelError",
     "ModelUnavailable",

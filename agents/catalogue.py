@@ -6,10 +6,14 @@ from collections.abc import Iterator
 from agents import registry
 from agents.engine import store
 from agents.engine.events import EventType
+from agents.engine.mcp_tools import names_for
 from agents.models import Run
+from agents.patterns.base import Pattern
 from agents.tools.questions import ask_human
 from approvals.policy.catalogue import KnownTool, PastCall, newest_first
 from approvals.policy.verdicts import Facts
+
+RECENT_RUNS = 20
 
 
 class RunCatalogue:
@@ -19,6 +23,7 @@ class RunCatalogue:
                 if tool is not ask_human:
                     signature = tool.signature
                     yield KnownTool(tool.name, agent.name, signature.description, signature.schema, tool.needs_approval)
+            yield from _from_servers(agent)
 
     def calls(self) -> Iterator[PastCall]:
         # A tool that has gone is taken to have needed approval, as tools do by default.
@@ -37,3 +42,25 @@ class RunCatalogue:
                     gated = (run.agent, facts.tool) not in free
                     has_started = (run_id, event.address.step) in started
                     yield PastCall(data["call"], facts, gated, event.at, run.get_absolute_url(), has_started)
+
+
+def _from_servers(top: Pattern) -> Iterator[KnownTool]:
+    """As recent runs listed them, so that a page starts no server. Until then, those that the author has named."""
+    if not (servers := [(agent.name, server) for agent in top.walk() for server in agent.servers.values()]):
+        return
+    recent = list(Run.objects.filter(agent=top.name).order_by("-number").values_list("pk", flat=True)[:RECENT_RUNS])
+    lists = sorted((event for _, event in store.of_type(recent, EventType.TOOLS_LISTED)), key=lambda event: event.at)
+    newest = {(event.address.path[-1], event.data["server"]): event.data["tools"] for event in lists}
+    found = {}
+    for agent, server in servers:
+        named = names_for(server, {*(server.only or ()), *server.read_only, *server.idempotent})
+        unlisted = [
+            {"name": name, "name_on_server": own, "description": "", "schema": {}} for own, name in named.items()
+        ]
+        for tool in newest.get((agent, server.name), unlisted):
+            if server.offers(tool["name_on_server"]):
+                gated = tool["name_on_server"] not in server.read_only
+                found[tool["name"], gated] = KnownTool(
+                    tool["name"], top.name, tool["description"], tool["schema"], gated
+                )
+    yield from found.values()

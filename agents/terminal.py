@@ -75,6 +75,8 @@ def _lines(event: Event) -> Iterator[tuple[str, str]]:
             yield f"says: {data['text'].strip()}", ""
         case EventType.MODEL_FAILED if data["retry_in"] is not None:
             yield f"The model failed, and is tried again in {data['retry_in']:.0f} s. {data['error']}", "WARNING"
+        case EventType.SERVER_FAILED if data["retry_in"] is not None:
+            yield f"{data['error']} It is tried again in {data['retry_in']:.0f} s.", "WARNING"
         case Note.PLAN_UPDATED:
             steps = (f"{number}. {step}" for number, step in enumerate(event.data["steps"], data["done"] + 1))
             yield "\n".join(["plan:", *steps]), ""

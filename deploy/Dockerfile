@@ -5,9 +5,9 @@ ENV UV_PROJECT_ENVIRONMENT=/opt/sayso UV_COMPILE_BYTECODE=1 UV_PYTHON_DOWNLOADS=
 WORKDIR /src
 # The dependencies first, so that a change of code keeps their layer.
 COPY pyproject.toml uv.lock ./
-RUN uv sync --frozen --no-dev --extra usd --extra slack --no-install-project
+RUN uv sync --frozen --no-dev --extra usd --extra slack --extra mcp --no-install-project
 COPY . .
-RUN uv sync --frozen --no-dev --extra usd --extra slack --no-editable
+RUN uv sync --frozen --no-dev --extra usd --extra slack --extra mcp --no-editable
 
 FROM python:3.13-slim
 RUN useradd --uid 10001 --user-group --no-create-home sayso && install -d -o sayso -g sayso -m 700 /data

@@ -107,9 +107,16 @@ class CallRecord:
         return bool(self.of_type(EventType.TOOL_INTERRUPTED))
 
     @property
+    def is_unsent(self) -> bool:
+        """Whether its attempt found the server gone before anything was sent, so that its claim is still good."""
+        return bool(self.latest.get("unsent"))
+
+    @property
     def is_a_repeat(self) -> bool:
         """Whether the attempt that has just started follows an interrupted one, with no operator in between."""
         before = self.events[-2]
+        if before.data.get("unsent"):
+            return False
         return before.type == EventType.TOOL_INTERRUPTED or (before.data.get("kind"), before.data.get("status")) == (
             Kind.RECOVERY,
             Status.CANCELLED,
@@ -153,7 +160,7 @@ class CallRecord:
             outcome = Outcome(self.end.data["outcome"])
         elif self.phase is Phase.SETTLED:
             outcome = self.settled_outcome
-        elif self.awaits_recovery or (self.phase is Phase.INTERRUPTED and not is_running):
+        elif self.awaits_recovery or (self.phase is Phase.INTERRUPTED and not is_running and not self.is_unsent):
             return Outcome.UNKNOWN
         elif run_ended:
             outcome = Outcome.CANCELLED

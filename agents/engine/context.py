@@ -7,7 +7,7 @@ from typing import Any
 
 from django.utils import timezone
 
-from agents.engine import model_messages, model_step
+from agents.engine import mcp_step, model_messages, model_step
 from agents.engine.events import Address, EventType
 from agents.engine.journal import Journal, changed_structure
 from agents.engine.prompt_store import PromptStore
@@ -96,6 +96,7 @@ class RunContext:
             return str(recorded[-1].data["answer"])
         if not self._journal.replay(address, EventType.AGENT_STARTED, pattern=type(pattern).__name__):
             self._journal.add(EventType.AGENT_STARTED, address, pattern=type(pattern).__name__, task=brief.task)
+        pattern = mcp_step.equipped(self._journal, address, pattern)
         inner = RunContext(self._journal, self._store, address, (*self._agents, pattern))
         answer = pattern.run(inner, brief)
         if skipped := self._journal.at(inner._next().step):

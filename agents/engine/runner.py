@@ -217,7 +217,7 @@ def _interrupt_calls(run: Run, records: Sequence[CallRecord]) -> list[Event]:
         cause = CRASH if record.events[-1].type == EventType.TOOL_STARTED else record.interruption["reason"]
         if record.events[-1].type == EventType.TOOL_STARTED:
             events.append(Event.new(EventType.TOOL_INTERRUPTED, record.address, tool=record.tool, reason=cause))
-        if not record.starts[-1].get("read_only"):
+        if not (record.starts[-1].get("read_only") or record.is_unsent):
             origin = origin_of(run, record.address, record.id)
             events += events_of(lifecycle.interrupt(origin, cause, routine=record.as_validated()))
         elif record.has_row:  # which must not stay running

@@ -11,6 +11,7 @@ from agents.engine import dispatch, secrets, store, tool_runner
 from agents.engine.calls import CallRecord, calls_in, stored_arguments
 from agents.engine.denials import Denials
 from agents.engine.events import Address, Event, EventType
+from agents.engine.mcp_step import recorded_tools
 from agents.engine.origins import with_origins
 from agents.models import Run, RunStatus
 from agents.patterns.base import Pattern
@@ -193,9 +194,14 @@ def _with_failed_tries(run_id: uuid.UUID | None) -> list[uuid.UUID]:
 
 
 def _tool_of(request: Request) -> AnyTool:
-    agent = next(reversed(agents_above(request)), None)
-    if not agent or request.tool not in agent.tools:
+    """An MCP server's is taken from the journal, so checking an edit starts no server in a web process."""
+    assert request.run_id
+    agents = agents_above(request)
+    tools, path = dict(agents[-1].tools if agents else {}), tuple(agent.name for agent in agents)
+    for server in agents[-1].servers.values() if agents and request.tool not in tools else ():
+        tools |= {tool.name: tool for tool in recorded_tools(store.read(request.run_id), server, path)}
+    if request.tool not in tools:
         raise Invalid(
             f"This server no longer has the tool {request.tool}, so it cannot check an edit. Deny it instead."
         )
-    return agent.tools[request.tool]
+    return tools[request.tool]

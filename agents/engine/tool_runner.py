@@ -25,7 +25,7 @@ from django.utils.crypto import salted_hmac
 from agents.tools import callables, results
 from agents.tools.call import ToolCall
 from agents.tools.definition import AnyTool, Hook, render_summary
-from agents.tools.errors import OutcomeUnknown, describe
+from agents.tools.errors import NotSent, OutcomeUnknown, describe
 from agents.tools.images import Image
 from agents.tools.results import MAX_ITEMS
 from approvals.calls.sources import MAX_PREVIEW, ValidatedCall
@@ -149,14 +149,15 @@ def run(tool: AnyTool, arguments: str, given: str, call: ToolCall) -> results.St
     """Raises OutcomeUnknown if the call may or may not have taken effect, and otherwise whatever the tool raises."""
     try:
         result = _invoke(tool, tool.function, arguments, given, call)
-    except OutcomeUnknown:
+    except (OutcomeUnknown, NotSent):
         raise
     except USER_ERRORS as error:
         # A time-out says that no answer came, not that nothing happened.
         if _stems_from(error, OutcomeUnknown if tool.read_only else (OutcomeUnknown, TimeoutError)):
             raise OutcomeUnknown(f"it got no answer ({describe(error)})") from error
         raise
-    return results.store(result, tool.returns, _as_rows, call.secrets)
+    hidden = {value: value for held in (call.secrets, tool.credentials or {}) for value in held.values()}
+    return results.store(result, tool.returns, _as_rows, hidden)
 
 
 def left_running() -> dict[str, str]:

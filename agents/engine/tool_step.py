@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from agents.engine import lease, model_messages, secrets, tool_runner
+from agents.engine import lease, mcp_step, model_messages, secrets, tool_runner
 from agents.engine.calls import CRASH, CallRecord, Phase, stored_arguments
 from agents.engine.denials import Denials, is_refusal, sent_back_before
 from agents.engine.events import Address, Event, EventType
@@ -28,7 +28,7 @@ from agents.patterns.context import Note, Proposal, Result
 from agents.tools import results
 from agents.tools.call import ToolCall
 from agents.tools.definition import AnyTool
-from agents.tools.errors import InvalidArguments, OutcomeUnknown
+from agents.tools.errors import InvalidArguments, NotSent, OutcomeUnknown
 from agents.tools.questions import ask_human
 from approvals.calls import lifecycle
 from approvals.calls.models import Choice, Kind, Outcome, State
@@ -177,6 +177,7 @@ class ToolStep:
         is_approved = self.record.phase is Phase.APPROVED
         if is_approved:
             self._leave_to_a_worker_that_fits()
+        mcp_step.confirm(self._journal, self._address, self._tool())
         checked = self._check()
         fault_point("claim" if is_approved else "submit")
         if isinstance(checked, Submission) and checked.is_routine and not self.record.has_row:
@@ -205,6 +206,8 @@ class ToolStep:
         call = self._tool_call(len(record.starts))
         try:
             result = tool_runner.run(tool, record.arguments, record.given, call)
+        except NotSent as error:  # which says nothing of an attempt before it that was interrupted
+            self._add(EventType.TOOL_INTERRUPTED, reason=str(error), unsent=not record.is_a_repeat)
         except OutcomeUnknown as error:
             reason = excerpt(masked(str(error), call.secrets), 2000) or "the tool could not tell how it ended"
             self._add(
@@ -244,19 +247,21 @@ class ToolStep:
                 self._run()
                 return
         reason, tool = self.record.interruption["reason"], self._tools.get(self.record.tool)
-        if tool and tool.read_only and self.record.starts[-1]["repeatable"] and not self.record.has_recovery:
-            self._finish(Outcome.FAILED, error=f"Error: {tool.name} gave no result: {reason}.")
+        only_read = tool and tool.read_only and self.record.starts[-1]["repeatable"] and not self.record.has_recovery
+        if only_read or self.record.is_unsent:
+            self._finish(Outcome.FAILED, error=f"Error: {self.record.tool} gave no result: {reason}.")
         else:
             self._interrupt(reason)
 
     def _repeatable(self) -> Submission | None:
-        """Both the code that ran and the code that would run must have declared it safe."""
+        """Both the code that ran and the code that would run must have declared it safe, unless nothing was sent."""
         record, tool = self.record, self._tools.get(self.record.tool)
         attempts = self._journal.since_retry(record.of_type(EventType.TOOL_STARTED))
-        if not (tool and tool.repeatable and record.starts[-1]["repeatable"]):
+        if not (tool and (record.is_unsent or (tool.repeatable and record.starts[-1]["repeatable"]))):
             return None
         if len(attempts) >= MAX_ATTEMPTS or record.interruption.get("last"):
             return None
+        mcp_step.confirm(self._journal, self._address, tool)
         try:
             submission = self._evaluate(self._validate(), is_counted=True)
         except Refused:

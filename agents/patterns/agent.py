@@ -11,6 +11,7 @@ from agents.patterns.base import Options, Pattern
 from agents.patterns.context import Brief, Context, Proposal
 from agents.patterns.conversation import Conversation, paragraphs, until_answered
 from agents.tools.definition import AnyTool
+from agents.tools.mcp.server import MCPServer
 
 
 class Agent(Pattern):
@@ -22,7 +23,7 @@ class Agent(Pattern):
         self,
         name: str,
         *,
-        tools: Iterable[AnyTool] = (),
+        tools: Iterable[AnyTool | MCPServer] = (),
         output: type[BaseModel] | None = None,
         **options: Unpack[Options],
     ) -> None:

@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypedDict, TypeVar, Unpack
+from copy import copy
+from typing import Self, TypedDict, TypeVar, Unpack
 
 from pydantic import BaseModel
 
@@ -11,8 +12,9 @@ from agents.patterns.context import Brief, Context
 from agents.patterns.output import FINAL_ANSWER, Output
 from agents.tools.definition import NAME, AnyTool, Tool
 from agents.tools.errors import DefinitionError
+from agents.tools.mcp.server import MCPServer
 
-Named = TypeVar("Named", AnyTool, "Pattern")
+Named = TypeVar("Named", AnyTool, MCPServer, "Pattern")
 
 
 class Options(TypedDict, total=False):
@@ -50,6 +52,7 @@ class Pattern(ABC):
                     self.run_limits[option] = limit
         self._check_options()
         self.tools: dict[str, AnyTool] = {}
+        self.servers: dict[str, MCPServer] = {}
         self.members: dict[str, Pattern] = {}
         self.output: Output | None = None
 
@@ -64,6 +67,12 @@ class Pattern(ABC):
         yield self
         for member in self.members.values():
             yield from member.walk()
+
+    def with_tools(self, tools: Iterable[AnyTool]) -> Self:
+        """A copy for one run, which has these tools in place of the servers that listed them."""
+        agent = copy(self)
+        agent.tools, agent.servers = self.tools | {tool.name: tool for tool in tools}, {}
+        return agent
 
     def callables(self) -> dict[str, list[str]]:
         """Every name that its model may have heard of and try to call, with the names of the parameters."""
@@ -98,8 +107,14 @@ class Pattern(ABC):
             raise DefinitionError(f"`{option}` of agent {self.name!r} must be a number above zero, not {value!r}.")
         return value
 
-    def _take_tools(self, tools: Iterable[AnyTool]) -> None:
-        self.tools = self._by_name("tools", tools, Tool, "decorate it with @tool, outermost if it has other decorators")
+    def _take_tools(self, tools: Iterable[AnyTool | MCPServer]) -> None:
+        if not isinstance(tools, Iterable):
+            raise DefinitionError(f"`tools` of agent {self.name!r} must be a list.")
+        given = list(tools)
+        own = [each for each in given if not isinstance(each, MCPServer)]
+        servers = [each for each in given if isinstance(each, MCPServer)]
+        self.tools = self._by_name("tools", own, Tool, "decorate it with @tool, outermost if it has other decorators")
+        self.servers = self._by_name("MCP servers", servers, MCPServer, "")
 
     def _by_name(self, option: str, items: Iterable[Named], kind: type, advice: str) -> dict[str, Named]:
         if not isinstance(items, Iterable):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Unpack
+from typing import Self, Unpack
 
 from pydantic import BaseModel
 
@@ -14,6 +14,7 @@ from agents.patterns.context import Brief, Context, Note, RunFailed
 from agents.patterns.conversation import Conversation, paragraphs, section
 from agents.patterns.planner import MAX_STEPS, Progress, ask_planner
 from agents.tools.definition import AnyTool
+from agents.tools.mcp.server import MCPServer
 from approvals.core.text import excerpt
 
 MAX_REPORT = 4000
@@ -26,7 +27,7 @@ class PlanExecute(Pattern):
         self,
         name: str,
         *,
-        tools: Iterable[AnyTool] = (),
+        tools: Iterable[AnyTool | MCPServer] = (),
         max_replans: int = 20,
         output: type[BaseModel] | None = None,
         **options: Unpack[Options],
@@ -43,6 +44,11 @@ class PlanExecute(Pattern):
             max_turns=self.max_turns,
         )
         self._executor.duty = prompts.EXECUTOR
+
+    def with_tools(self, tools: Iterable[AnyTool]) -> Self:
+        agent = super().with_tools(tools)
+        agent._executor = self._executor.with_tools(agent.tools.values())
+        return agent
 
     def run(self, context: Context, brief: Brief) -> str:
         reports: list[str] = []

@@ -11,7 +11,7 @@ from unittest.mock import patch
 from pydantic_core import to_json
 
 from agents import local_runs, registry
-from agents.engine import calls, model_messages, store
+from agents.engine import calls, mcp_step, model_messages, store
 from agents.llm.scripted import Line, ScriptedModel
 from agents.patterns.base import Pattern
 from agents.stepwise import Pending
@@ -96,6 +96,7 @@ def _decider(pending: Pending, team_name: str | None, tester: Actor, people: Cou
 @contextmanager
 def _deployed(agent: Pattern, model: ScriptedModel | None) -> Iterator[None]:
     with patch.object(registry, "registered", {}), ExitStack() as patches:
+        patches.enter_context(patch.object(mcp_step, "PATIENCE", 0))  # a test must not wait an hour for a server
         for pattern in registry.register(agent).walk():
             patches.enter_context(patch.object(pattern, "model", model or pattern.model))
         yield

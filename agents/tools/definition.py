@@ -28,7 +28,7 @@ from pydantic import BaseModel, PydanticUserError, TypeAdapter
 from agents.tools import callables
 from agents.tools.errors import DefinitionError
 from agents.tools.serializers import for_pydantic
-from agents.tools.signature import Signature
+from agents.tools.signature import Schema, Signature
 from approvals.core.text import MAX_HEADLINE, clipped, headline
 
 P = ParamSpec("P")
@@ -63,6 +63,10 @@ class Tool(Generic[P, R]):
     details: Hook | None = None
     version: str | int = ""
     timeout: float | None = None
+    schemas: tuple[Schema, Schema] | None = dataclasses.field(default=None, init=False)
+    """Of its arguments and its result, if it has no annotations."""
+    credentials: Mapping[str, str] | None = dataclasses.field(default=None, init=False, repr=False)
+    """Its server's, which are kept out of its results."""
 
     def __post_init__(self) -> None:
         functools.update_wrapper(self, self.function, updated=())

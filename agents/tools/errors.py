@@ -14,6 +14,18 @@ class OutcomeUnknown(Exception):
     """Raise it from a tool that cannot tell whether its effect took place."""
 
 
+class NotSent(Exception):
+    """A call did not leave this process, so it is certain to have had no effect."""
+
+
+class ToolError(Exception):
+    """An MCP server says that a call failed, or refuses to make it."""
+
+
+class ServerUnavailable(Exception):
+    """An MCP server does not list its tools. The message holds none of its credentials."""
+
+
 def describe(error: BaseException) -> str:
     """Name an exception from a user's code, even one that cannot be printed."""
     try:

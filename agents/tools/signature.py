@@ -27,6 +27,7 @@ from agents.tools.errors import DefinitionError, InvalidArguments, describe
 from agents.tools.fingerprint import fingerprint
 from agents.tools.serializers import for_pydantic
 from approvals.core import canonical
+from approvals.core.budget import Budget
 
 UNSTABLE = "the tool's validators change these values each time, so they cannot be approved"
 
@@ -250,11 +251,11 @@ LIST_OF_SCHEMAS = ("anyOf", "oneOf", "allOf", "prefixItems")
 MAP_OF_SCHEMAS = ("properties", "patternProperties")
 
 
-def portable(schema: Schema) -> Schema:
+def portable(schema: Schema, budget: Budget | None = None) -> Schema:
     """A JSON Schema in the form that every model server takes.
 
     References are written out, since some servers drop them, and every array has `items`, as OpenAI demands.
-    Only a type that contains itself keeps its reference.
+    Only a type that contains itself keeps its reference. Raises Spent if it has more parts than `budget`.
     """
     definitions: dict[str, Schema] = schema.get("$defs", {})
     recursive: list[str] = []
@@ -262,6 +263,8 @@ def portable(schema: Schema) -> Schema:
     def rewrite(part: Any, within: tuple[str, ...]) -> Any:
         if not isinstance(part, dict):
             return part
+        if budget:
+            budget.spend()
         # A discriminator maps tags to references. Each branch names its own tag anyway.
         part = {keyword: value for keyword, value in part.items() if keyword not in ("$defs", "discriminator")}
         name = part.get("$ref", "").removeprefix("#/$defs/")

@@ -22,7 +22,7 @@ class Hold(models.TextChoices):
     UNKNOWN = "unknown", "Outcome unknown"
     FAILED = "failed", "Failed in 24 h"
     WORKER = "worker", "No worker"
-    MODEL = "model", "Waiting for a model"
+    MODEL = "model", "Waiting for a model or server"
     PAUSED = "paused", "Paused"
     PEOPLE = "people", "Waiting for people"
     RUNNING = "running", "Running"
@@ -91,6 +91,9 @@ def held_since(runs: Sequence[Run], latest: Mapping[UUID, Event]) -> dict[UUID, 
     for id, failure in store.of_type(stalled, EventType.MODEL_FAILED):
         if failure.address.step == stalled[id] and failure.at >= started[id]:
             outages[id] = min(failure.at, outages.get(id, failure.at))
+    for id, event in latest.items():
+        if event.type == EventType.SERVER_FAILED:
+            outages[id] = event.at - timedelta(seconds=event.data["waited"])
     # Nor is a reviewer's question.
     asked_about = [id for id, event in latest.items() if event.type in THREAD]
     latest = {**latest, **dict(sorted(store.of_type(asked_about, EventType.REQUEST_OPENED), key=lambda of: of[1].seq))}

@@ -170,6 +170,8 @@ def _without_worker(run: Run, served: set[str]) -> RunSummary:
 def _without_model(run: Run, latest: Event | None) -> RunSummary:
     reason = latest.data["error"] if latest and latest.type == EventType.MODEL_FAILED else "The model did not answer."
     next_try = run.wake_at if run.wake_at and run.wake_at > timezone.now() else None
+    if latest and latest.type == EventType.SERVER_FAILED:
+        return RunSummary(State.WAITING, "Waiting for an MCP server", latest.data["error"], tries_again_at=next_try)
     return RunSummary(State.WAITING, "Waiting for the model", reason, tries_again_at=next_try)
 
 

@@ -193,7 +193,7 @@ def _state_of_call(call: CallRecord, pace: State, *, run_ended: bool) -> State:
     match outcome := call.outcome(run_ended=run_ended):
         case Outcome.EXECUTED:
             return State.DONE
-        case Outcome.PENDING if call.phase is Phase.INTERRUPTED:
+        case Outcome.PENDING if call.phase is Phase.INTERRUPTED and not call.is_unsent:
             # It has started. If no worker has the run, the one that started it is gone.
             return State.RUNNING if pace is State.RUNNING else State.UNKNOWN
         case Outcome.PENDING:

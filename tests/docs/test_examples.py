@@ -26,7 +26,7 @@ def anchors_of(page):
 
 
 PAGES = [page.relative_to(ROOT) for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))]
-WITH_TESTS_OF_THEIR_OWN = {"outside-agents.md", "scripts.md", "writing-agents.md"}
+WITH_TESTS_OF_THEIR_OWN = {"mcp-tools.md", "outside-agents.md", "scripts.md", "writing-agents.md"}
 
 
 @pytest.fixture
@@ -67,6 +67,10 @@ def test_an_agent_is_tested_from_a_plain_pytest_file_and_leaves_no_data(installa
     (installation.folder / ".env").write_text("SAYSO_DATABASE_URL=not for tests")
     assert "3 passed" in python(installation, "docs/writing-agents.md", "-m", "pytest", "-q")
     assert not (installation.folder / "data").exists()
+
+
+def test_the_clerk_uses_its_mcp_server(installation):
+    assert "1 passed" in python(installation, "docs/mcp-tools.md", "-m", "pytest", "-q")
 
 
 def test_the_stepwise_script_allocates(installation):

@@ -8,7 +8,7 @@ NAMED = re.compile(r"`(tests/[\w/]+\.py)::(\w+)`")
 
 def test_each_guarantee_states_its_assumptions_and_names_a_test():
     promises = re.findall(r"(?ms)^### \d+\. .*?(?=^##)", PAGE)
-    assert len(promises) == 16
+    assert len(promises) == 17
     assert [promise for promise in promises if not ("Assumes" in promise and NAMED.search(promise))] == []
 
 

@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
-from typing import Unpack
+from typing import Self, Unpack
 
 from agents.llm.interface import ProposedCall, Reply
 from agents.patterns.base import Options, Pattern
@@ -18,10 +18,12 @@ from agents.patterns.program.executor import Executor
 from agents.patterns.program.functions import Function
 from agents.patterns.program.interpreter import Interpreter
 from agents.patterns.program.plan import Plan
+from agents.patterns.program.schema_functions import SchemaFunction
 from agents.patterns.program.values import text_of
 from agents.patterns.text_calls import holds_call
 from agents.tools.definition import AnyTool
 from agents.tools.errors import DefinitionError
+from agents.tools.mcp.server import MCPServer
 from approvals.core.canonical import MAX_ARGUMENTS
 from approvals.core.text import excerpt
 
@@ -33,7 +35,7 @@ class ProgramAgent(Pattern):
         self,
         name: str,
         *,
-        tools: Iterable[AnyTool] = (),
+        tools: Iterable[AnyTool | MCPServer] = (),
         max_replans: int = 0,
         check_call: Callable[[ProposedCall], str | None] | None = None,
         **options: Unpack[Options],
@@ -51,6 +53,15 @@ class ProgramAgent(Pattern):
     def check(self) -> None:
         super().check()
         _ = self._functions
+
+    def with_tools(self, tools: Iterable[AnyTool]) -> Self:
+        agent = super().with_tools(tools)
+        agent._functions = dict(self._functions)
+        for tool in agent.tools.values():
+            if tool.schemas:
+                function = SchemaFunction(tool, tool.schemas, taken={*agent.tools, *agent._functions})
+                agent._functions[function.name] = function
+        return agent
 
     def run(self, context: Context, brief: Brief) -> str:
         conversation = Conversation(prompt.system(self.instructions, self._functions.values()), brief, context.started)
@@ -114,7 +125,7 @@ class ProgramAgent(Pattern):
                 reason = f"The arguments of one call can have at most {MAX_ARGUMENTS:,} characters. Split it up."
                 raise PlanRefused(reason, call.statement.lineno)
             if self.check_call:
-                ahead_of_time = ProposedCall(call.function.name, call.function.arguments(call.known))
+                ahead_of_time = ProposedCall(call.function.tool.name, call.function.arguments(call.known))
                 if fault := self.check_call(ahead_of_time):
                     raise PlanRefused(excerpt(str(fault), 2000), call.statement.lineno)
 

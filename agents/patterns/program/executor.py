@@ -131,8 +131,8 @@ class Executor:
         where = (plan.text_of(call.statement), plan.source, plan.start_of(call.statement))
         position = [f"plan {attempt.number}, written after a denial"] if attempt.number > 1 else []
         step = "; ".join([*position, *map(describe_pass, call.passes)])
-        proposal = Proposal(function.name, entry.arguments, plan.rationale, *where, step[:1].upper() + step[1:])
-        (result,) = self._context.call([proposal], {function.name: function.tool})
+        proposal = Proposal(function.tool.name, entry.arguments, plan.rationale, *where, step[:1].upper() + step[1:])
+        (result,) = self._context.call([proposal], {function.tool.name: function.tool})
         entry.result = result
         attempt.submitted.append(entry)
         if not entry.ran:

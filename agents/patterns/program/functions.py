@@ -128,6 +128,7 @@ class Function:
         self.parameters = {
             name: ValueType.of(TypeAdapter(for_pydantic(annotation)), "validation") for name, annotation in annotations
         }
+        self.offered: dict[str, Schema] = tool.signature.schema["properties"]
         self.required: list[str] = tool.signature.schema.get("required", [])
         self.result = _result_of(tool)
 

@@ -79,9 +79,8 @@ def correction(reason: str) -> str:
 
 
 def _stub(function: Function) -> str:
-    offered = function.tool.signature.schema["properties"]
     parameters = [
-        _member(name, offered[name], _type(shape.schema), name in function.required, ",")
+        _member(name, function.offered[name], _type(shape.schema), name in function.required, ",")
         for name, shape in function.parameters.items()
     ]
     listed = "\n".join(["", *parameters, ""]) if parameters else ""

@@ -23,7 +23,7 @@ TRANSACTIONS = "If SAYSO_DATABASE_URL names a pooler, put that in transaction or
 class Command(SaysoCommand):
     """It starts Django itself. Whatever imports `agents` is imported late, once that package is known to be ours."""
 
-    help = "Check the settings, the agents, the database, Redis, the workers, mail and each model. It changes nothing."
+    help = "Check the settings, agents, database, Redis, workers, mail, MCP servers and models. It changes nothing."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--timeout", type=int, default=120, metavar="SECONDS", help="for each model (default 120)")
@@ -49,6 +49,7 @@ class Command(SaysoCommand):
         else:
             self.examine_agents()
             self.examine_services(wrong)
+            self.examine_mcp_servers()
             self.examine_models()
 
     def examine_agents(self) -> None:
@@ -89,6 +90,17 @@ class Command(SaysoCommand):
             self.run("Admins", services.admins, advice)
         if settings.SAYSO_SLACK:
             self.run("Slack", services.slack_app, "Check that this host can reach Slack.")
+
+    def examine_mcp_servers(self) -> None:
+        from agents.patterns.base import Pattern
+        from hitl_project.doctor.mcp_servers import servers_in_use, tools_of
+
+        seen: dict[Pattern, list[str]] = {}
+        for server, agents in servers_in_use().items():
+            advice = "Check its `command` or `url`."
+            finding = attempt(partial(tools_of, server, agents, seen), advice, SECONDS_FOR_A_CHECK)
+            names = ", ".join(sorted({agent.name for agent in agents}))
+            self.report("MCP server", Finding(finding.mark, f"{server.name}, for {names}: {finding.text}"))
 
     def examine_models(self) -> None:
         from hitl_project.doctor.services import exchange, models_in_use

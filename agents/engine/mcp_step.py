@@ -1,0 +1,102 @@
+"""A run's contact with MCP servers. What they list is journalled without an address, so replay needs no server."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from agents.engine import lease
+from agents.engine.events import Address, Event, EventType
+from agents.engine.exceptions import HandOver, Waiting
+from agents.engine.journal import Journal
+from agents.engine.mcp_tools import Definition, MCPTool, read_listing, require_distinct
+from agents.engine.model_step import BACKOFF, MAX_OUTAGE
+from agents.models import WaitingOn
+from agents.patterns.base import Pattern
+from agents.patterns.context import RunFailed
+from agents.tools.definition import AnyTool
+from agents.tools.errors import DefinitionError, ServerUnavailable
+from agents.tools.mcp.server import MCPServer
+
+if TYPE_CHECKING:
+    from agents.tools.mcp.connection import Session
+
+logger = logging.getLogger(__name__)
+
+PATIENCE = MAX_OUTAGE
+
+
+def equipped(journal: Journal, address: Address, agent: Pattern) -> Pattern:
+    """The agent that starts at `address`, with its servers' tools. It asks each server once in a run."""
+    if not agent.servers:
+        return agent
+    tools: list[AnyTool] = []
+    try:
+        for server in agent.servers.values():
+            if not _on_record(journal.of_type(EventType.TOOLS_LISTED), server, address.path):
+                listing = read_listing(server, _list(journal, address, server)[1])
+                for problem in (*listing.misspelt, *listing.left_out):
+                    logger.warning("%s", problem)
+                _record(journal, EventType.TOOLS_LISTED, server, address.path, listing.definitions)
+            events = journal.of_type(EventType.TOOLS_LISTED) + journal.of_type(EventType.TOOLS_CHANGED)
+            tools += recorded_tools(events, server, address.path)
+        require_distinct(agent.name, agent.tools, (tool.name for tool in tools))
+    except DefinitionError as error:
+        raise RunFailed(str(error)) from None
+    return agent.with_tools(tools)
+
+
+def recorded_tools(events: Iterable[Event], server: MCPServer, path: tuple[str, ...]) -> list[MCPTool]:
+    """Those of the agent at `path`, as a journal last has them."""
+    tools: dict[str, MCPTool] = {}
+    for event in _on_record(events, server, path):
+        for definition in (Definition(**each) for each in event.data["tools"]):
+            if definition.name in tools and event.type == EventType.TOOLS_CHANGED:
+                tools[definition.name].redefine(definition)
+            elif definition.name not in tools and server.offers(definition.name_on_server):
+                tools[definition.name] = MCPTool(server, path, definition)
+    return list(tools.values())
+
+
+def confirm(journal: Journal, address: Address, tool: AnyTool) -> None:
+    """Before a call is checked and claimed: its server must answer, and the tool becomes what the server now says."""
+    if isinstance(tool, MCPTool):
+        tool.session, listed = _list(journal, address, tool.server)
+        if (now := tool.as_in(listed)).fingerprint != tool.fingerprint:
+            _record(journal, EventType.TOOLS_CHANGED, tool.server, tool.path, [now])
+            tool.redefine(now)
+
+
+def _on_record(events: Iterable[Event], server: MCPServer, path: tuple[str, ...]) -> list[Event]:
+    lists = (event for event in events if event.type in (EventType.TOOLS_LISTED, EventType.TOOLS_CHANGED))
+    return [event for event in lists if (event.data["server"], event.address.path) == (server.name, path)]
+
+
+def _record(
+    journal: Journal, type: EventType, server: MCPServer, path: tuple[str, ...], definitions: Sequence[Definition]
+) -> None:
+    journal.add(type, Address(path=path), server=server.name, tools=list(map(vars, definitions)))
+
+
+def _list(journal: Journal, address: Address, server: MCPServer) -> tuple["Session", list[dict[str, Any]]]:
+    """If the server is away, the run is parked as it is for a model, and tries again."""
+    if lease.stopping.is_set():
+        raise HandOver
+    journal.before_user_code(f"the MCP server {server.name}")
+    try:
+        return server.connection.list_tools()
+    except ServerUnavailable as error:
+        reason = str(error)
+    # Anything that has happened at this step, such as an approval, has ended the outage before it.
+    progress = journal.at(address.step)[-1].seq
+    earlier = [
+        event.data["retry_in"] or 0
+        for event in journal.since_retry(journal.of_type(EventType.SERVER_FAILED))
+        if event.data["needed_at"] == address.step and event.seq > progress
+    ]
+    waited = sum(earlier)
+    delay = BACKOFF[min(len(earlier), len(BACKOFF) - 1)] if waited < PATIENCE else None
+    outage = {"server": server.name, "error": reason, "needed_at": address.step, "waited": waited, "retry_in": delay}
+    journal.add(EventType.SERVER_FAILED, Address(path=address.path), **outage)
+    if delay is None:
+        raise RunFailed(f"{reason} It was tried {len(earlier) + 1} times." if earlier else reason)
+    raise Waiting(WaitingOn.MODEL, delay)
