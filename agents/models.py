@@ -14,7 +14,9 @@ from agents import money
 from approvals.accounts.models import User
 from approvals.calls.models import Pause
 
-JOURNAL_FORMAT = 1
+JOURNAL_FORMAT = 2
+"""The newest that this release reads. A run starts with the first, and moves on only when its journal needs to."""
+FIRST_FORMAT, PARALLEL_FORMAT = 1, 2
 MAX_HISTORY = 20
 
 
@@ -60,7 +62,7 @@ class Run(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     number = models.BigIntegerField(unique=True, help_text="Of the audit entry that started it.")
     # 0.1.0 knew this column as `format`, so a worker of that release that is left running can lease nothing.
-    format = models.SmallIntegerField(default=JOURNAL_FORMAT, db_column="journal_format")
+    format = models.SmallIntegerField(default=FIRST_FORMAT, db_column="journal_format")
     agent = models.CharField(max_length=64)
     task = models.TextField()
     context = models.TextField(default="{}", help_text="Canonical JSON.")

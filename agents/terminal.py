@@ -54,14 +54,26 @@ MAX_LINE = 2000
 class Trace:
     def __init__(self, run_id: uuid.UUID, screen: Screen) -> None:
         self._run_id, self._screen, self._seen = run_id, screen, 0
+        self._is_parallel, self._speaker = False, ""
 
     def catch_up(self) -> None:
         for event in store.read(self._run_id, after=self._seen):
             self._seen, path = event.seq, event.address.path
-            if event.type == EventType.AGENT_STARTED:
-                self._screen.line(f"{path[-1]} ({' > '.join(path)})", depth=len(path) - 1, tone="MIGRATE_HEADING")
-            for text, tone in _lines(event):
+            if lines := list(_lines(event)):
+                self._say_who(event)
+            for text, tone in lines:
                 self._screen.line(excerpt(text, MAX_LINE), depth=len(path), tone=tone)
+            self._is_parallel |= event.type == Note.PARALLEL
+
+    def _say_who(self, event: Event) -> None:
+        """The lines of parallel members are mixed, so there a heading marks each change from one to another."""
+        step, path = event.address.step, event.address.path
+        is_start = event.type == EventType.AGENT_STARTED
+        speaker = step if is_start or event.type == EventType.AGENT_FINISHED else step.rpartition(".")[0]
+        if is_start or (self._is_parallel and speaker != self._speaker):
+            which = f", step {speaker}{'' if is_start else ', goes on'}" if self._is_parallel else ""
+            self._screen.line(f"{path[-1]} ({' > '.join(path)}){which}", depth=len(path) - 1, tone="MIGRATE_HEADING")
+        self._speaker = speaker
 
 
 def _lines(event: Event) -> Iterator[tuple[str, str]]:
@@ -84,6 +96,8 @@ def _lines(event: Event) -> Iterator[tuple[str, str]]:
             yield f"message from {data['by']}: {data['text']}", "WARNING"
         case Note.PLAN_REFUSED | Note.TRANSFER_REFUSED | Note.OUTPUT_REFUSED:
             yield f"refused: {data['reason']}", "WARNING"
+        case Note.PARALLEL:
+            yield f"{len(data['after'])} transfers in parallel", ""
         case Note.CALL_REUSED:
             yield f"not repeated: {data['reason']}", ""
         case EventType.CALL_PROPOSED:

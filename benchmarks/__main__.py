@@ -13,6 +13,7 @@ MEASUREMENTS = [
     "cost",
     "long_plan",
     "turns",
+    "parallel",
     "decision",
     "flood",
     "waiting",

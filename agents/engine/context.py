@@ -1,14 +1,16 @@
 """The context that one agent works in: each step gets the next address, and is replayed if it is on record."""
 
-from collections.abc import Mapping, Sequence
-from copy import deepcopy
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy, deepcopy
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from django.utils import timezone
 
 from agents.engine import mcp_step, model_messages, model_step
 from agents.engine.events import Address, EventType
+from agents.engine.join import Branch, join
 from agents.engine.journal import Journal, changed_structure
 from agents.engine.prompt_store import PromptStore
 from agents.engine.tool_runner import USER_ERRORS
@@ -16,7 +18,7 @@ from agents.engine.tool_step import take_turn
 from agents.llm.interface import Message, Model, Prompt, Reply
 from agents.llm.openai_model import default_model
 from agents.patterns.base import Pattern
-from agents.patterns.context import Brief, Note, Proposal, Result, RunFailed
+from agents.patterns.context import Brief, Context, Note, Proposal, Result, RunFailed
 from agents.tools.definition import AnyTool
 from agents.tools.errors import describe
 
@@ -56,6 +58,8 @@ class RunContext:
         self._agents = agents
         """From the top agent down to this one."""
         self._taken = 0
+        self._branch: Address | None = None
+        """Of the innermost branch of a parallel turn that it is in."""
 
     @property
     def started(self) -> datetime:
@@ -77,6 +81,8 @@ class RunContext:
         address = self._take(role)
         if recorded and recorded[-1].type == EventType.MODEL_FINISHED:
             return model_step.reply_of(recorded[-1])
+        if recorded and self._branch:
+            model_step.sit_out_back_off(self._journal, recorded[-1])
         prompt = Prompt(messages, tools, address.path, must_call)
         finished = model_step.ask(self._journal, self._store, address, model_of(self._agents), prompt, self._prepared)
         return model_step.reply_of(finished)
@@ -98,10 +104,22 @@ class RunContext:
             self._journal.add(EventType.AGENT_STARTED, address, pattern=type(pattern).__name__, task=brief.task)
         pattern = mcp_step.equipped(self._journal, address, pattern)
         inner = RunContext(self._journal, self._store, address, (*self._agents, pattern))
+        inner._branch = self._branch
         answer = pattern.run(inner, brief)
         if skipped := self._journal.at(inner._next().step):
             raise changed_structure(skipped[0])
         return str(self._journal.add(EventType.AGENT_FINISHED, address, answer=answer).data["answer"])
+
+    def in_parallel(self, step: Callable[[int, Context], str], after: Sequence[Sequence[int]]) -> list[str]:
+        def enter(place: int, start: RunContext) -> str:
+            return step(place, copy(start))  # a branch that has waited begins again at its top
+
+        branches = []
+        for place, earlier in enumerate(after):
+            start = copy(self)
+            start._branch = self._take()
+            branches.append(Branch(start._branch, partial(enter, place, start), earlier))
+        return join(self._journal, branches)
 
     def note(self, kind: Note, **data: Any) -> dict[str, Any]:
         address = self._take()
@@ -134,15 +152,22 @@ class RunContext:
         return [(event.address, event.data["ruling"]) for event in ends if event.data.get("ruling")]
 
     def _so_far(self, lines: list[tuple[Address, str]]) -> list[str]:
-        """In the order of the calls, and without those that a replay has yet to reach."""
+        """In the order of the calls, and without those that a replay has yet to reach.
+
+        A branch is told nothing of those beside it, since how far they have come differs from one pass to the next.
+        """
         here = self._next().order
+        if branch := self._branch:
+            lines = [(address, line) for address, line in lines if not self._journal.are_parallel(address, branch)]
         ordered = sorted(((address.order, line) for address, line in lines), key=lambda each: each[0])
         return [line for order, line in ordered if order < here]
 
     def _prepared(self, messages: Sequence[Message]) -> Sequence[Message]:
-        if (agent := self._agents[-1]).prepare_messages:
-            self._journal.before_user_code(f"prepare_messages of {agent.name}")
-        return prepared(agent, messages)
+        if not (agent := self._agents[-1]).prepare_messages:
+            return messages
+        self._journal.before_user_code(what := f"prepare_messages of {agent.name}")
+        with self._journal.meanwhile(what):
+            return prepared(agent, messages)
 
     def _next(self, name: str = "") -> Address:
         step = f"{self._address.step}.{self._taken + 1}".lstrip(".")

@@ -23,7 +23,8 @@ def sent_back_before(proposal: Event, journal: Journal) -> list[str]:
     """The sent-back requests of the same tool whose approvers a call needs.
 
     They are settled once people have decided on as many new proposals. So an agent cannot shake them off with a call
-    that nobody sees, with one that it had made already, or by splitting the call in two in one turn.
+    that nobody sees, with one that it had made already, or by splitting the call in two in one turn. Nor does a
+    proposal count that another member makes at the same time.
     """
     unsettled: list[Event] = []
     new_proposals: set[str] = set()
@@ -32,7 +33,8 @@ def sent_back_before(proposal: Event, journal: Journal) -> list[str]:
         if (data["tool"], data["kind"]) != (proposal.data["tool"], Kind.APPROVAL) or not data["by"]:
             continue
         was_decided_first = not proposal.seq or closed.seq < proposal.seq  # an event has no number until it is stored
-        if unsettled and was_decided_first and journal.at(step)[0].seq > unsettled[0].seq:
+        is_unrelated = any(journal.are_parallel(closed.address, each.address) for each in unsettled)
+        if unsettled and was_decided_first and not is_unrelated and journal.at(step)[0].seq > unsettled[0].seq:
             new_proposals.add(step)
             if len(new_proposals) == len(unsettled):
                 unsettled, new_proposals = [], set()

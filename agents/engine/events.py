@@ -25,6 +25,7 @@ class EventType(StrEnum):
     RUN_FINISHED = "run.finished"
     AGENT_STARTED = "agent.started"
     AGENT_FINISHED = "agent.finished"
+    BRANCH_FAILED = "branch.failed"
     MODEL_STARTED = "model.started"
     MODEL_FAILED = "model.failed"
     MODEL_FINISHED = "model.finished"
@@ -73,6 +74,10 @@ class Address:
     def order(self) -> tuple[int, ...]:
         return tuple(int(part) for part in self.step.split(".") if part)
 
+    def is_within(self, other: "Address") -> bool:
+        """Whether it is that step, or one below it."""
+        return f"{self.step}.".startswith(f"{other.step}.")
+
 
 @dataclass(frozen=True)
 class Event:
@@ -102,6 +107,16 @@ class Event:
             "at": timestamp(self.at),
             "data": {name: _shown(name, value) for name, value in data.items()},
         }
+
+
+def place_in_turn(turn: Event, address: Address) -> int | None:
+    """Which branch of a parallel turn a step is in, if any. The branches are the steps that follow the turn's note."""
+    *above, own = turn.address.order
+    order = address.order
+    if len(order) <= len(above) or list(order[: len(above)]) != above:
+        return None
+    place = order[len(above)] - own - 1
+    return place if 0 <= place < len(turn.data["after"]) else None
 
 
 def encodable_json(data: object) -> str:

@@ -8,14 +8,22 @@ class Unwind(BaseException):
 
 
 class Waiting(Unwind):
-    """The run cannot go on until a person decides, or for `seconds`."""
+    """The run cannot go on until a person decides, or for `seconds`. With parallel branches, it can be both."""
 
     def __init__(self, on: WaitingOn, seconds: float | None = None) -> None:
         self.on, self.seconds = on, seconds
 
+    @property
+    def is_for_people(self) -> bool:
+        return self.on in (WaitingOn.APPROVAL, WaitingOn.QUESTION, WaitingOn.RECOVERY)
+
 
 class Cancelled(Unwind):
     pass
+
+
+class Halted(Unwind):
+    """Another branch has met something that stops the whole run."""
 
 
 class HandOver(Unwind):

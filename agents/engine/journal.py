@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from typing import Any
 
 from agents.engine import lease, store
-from agents.engine.events import THREAD, Address, Event, EventType
-from agents.engine.exceptions import Cancelled, HandOver
+from agents.engine.baton import Baton
+from agents.engine.events import THREAD, Address, Event, EventType, place_in_turn
+from agents.engine.exceptions import Cancelled, Halted, HandOver
 from agents.engine.lease import Lease
-from agents.models import Run
-from agents.patterns.context import RunFailed
+from agents.models import PARALLEL_FORMAT, Run
+from agents.patterns.context import Note, RunFailed
 from approvals.audit.chain import audited
 from approvals.calls.models import Pause
 from approvals.core.transactions import release_connection, writing
@@ -37,6 +38,10 @@ class Journal:
         self.unwritten: list[Event] = []
         self.has_news = False
         """Whether others have written since this was last cleared: a decision, or a rule that ended a request."""
+        self.news: list[Event] = []
+        """All that they have written since the lease was taken."""
+        self.baton: Baton | None = None
+        """Set during a parallel turn. Only the thread that holds it may use the journal."""
         self._by_step: dict[str, list[Event]] = defaultdict(list)
         self._by_type: dict[str, list[Event]] = defaultdict(list)
         self._began = time.monotonic() - self.run.worked
@@ -50,6 +55,9 @@ class Journal:
     def is_damaged(self) -> bool:
         return len(self.stored) < self.run.last_seq
 
+    def is_behind(self) -> bool:
+        return Run.objects.filter(pk=self.run.pk, last_seq__gt=len(self.stored)).exists()
+
     def at(self, step: str) -> list[Event]:
         return self._by_step.get(step, []) + [event for event in self.unwritten if event.address.step == step]
 
@@ -60,6 +68,14 @@ class Journal:
         """Without those that the run inherited from a failed one."""
         mark = max((event.seq for event in self.of_type(EventType.RUN_RETRIED)), default=0)
         return [event for event in events if not 0 < event.seq <= mark]
+
+    def are_parallel(self, one: Address, other: Address) -> bool:
+        """Whether two steps are in branches that work at the same time, so that either may come first."""
+        for turn in self.of_type(Note.PARALLEL):
+            places = [place_in_turn(turn, address) for address in (one, other)]
+            if len(both := {place for place in places if place is not None}) == 2:
+                return min(both) not in turn.data["after"][max(both)]
+        return False
 
     def replay(self, address: Address, type: str, **same: Any) -> list[Event]:
         """What is on record at an address, which must be the kind of step that the agent now takes there."""
@@ -77,6 +93,8 @@ class Journal:
     @contextmanager
     def committing(self, *, audit: bool = False, even_if_cancelled: bool = False) -> Iterator[dict[str, Any]]:
         """One fenced transaction, in which others' events are read first. Yields the changes to make to the run."""
+        if self.baton and self.baton.errors and not (even_if_cancelled and self.baton.can_write):
+            raise Halted
         before = len(self.unwritten)
         changes: dict[str, Any] = {"user_code": ""}
         try:
@@ -86,6 +104,9 @@ class Journal:
                 if self.is_damaged:
                     raise RunFailed(DAMAGED)
                 yield changes
+                changes["user_code"] = self._with_other_branches(changes["user_code"])
+                if any(event.type == Note.PARALLEL for event in self.unwritten):
+                    changes["format"] = max(self.run.format, PARALLEL_FORMAT)
                 written = store.append(self.run, self.unwritten, worked=self.worked, **changes)
         except BaseException:
             del self.unwritten[before:]
@@ -94,20 +115,41 @@ class Journal:
 
     def before_user_code(self, what: str) -> None:
         """It may be slow, or kill the process: save what has ended and `what` is next, and give the connection back."""
-        if self.unwritten or self.run.user_code != what:
+        if self.unwritten or self.run.user_code != self._with_other_branches(what):
             with self.committing() as changes:
                 changes["user_code"] = what
         release_connection()
+
+    @contextmanager
+    def meanwhile(self, user_code: str = "") -> Iterator[None]:
+        """Around something slow that leaves the journal alone, such as a model or a tool. Other branches go on."""
+        if not (baton := self.baton):
+            yield
+            return
+        had_news, heard = self.has_news, len(self.news)
+        release_connection()
+        baton.user_code.append(user_code)
+        baton.release()
+        try:
+            yield
+        finally:
+            try:
+                release_connection()  # or those that wait for the baton could hold the whole pool against its holder
+            finally:
+                baton.acquire()
+            baton.user_code.remove(user_code)
+            # Another branch may have read a denial, and cleared the flag for itself.
+            self.has_news = had_news or len(self.news) > heard
 
     def start_step(self, start: Event, user_code: str = "") -> bool:
         """The commit that a model request or a routine call follows. False if others have written first.
 
         What they wrote may change the step. Raises HandOver if this process is stopping or the agent is paused.
         """
-        if not (self.has_news or lease.stopping.is_set()):
+        if not (self.has_news or lease.stopping.is_set() or (self.baton and self.baton.errors)):
             events, fence = [*self.unwritten, start], self.lease.fence
             if written := store.append_if_undisturbed(
-                self.run, events, fence=fence, worked=self.worked, user_code=user_code
+                self.run, events, fence=fence, worked=self.worked, user_code=self._with_other_branches(user_code)
             ):
                 self._committed(written)
                 return True
@@ -124,8 +166,13 @@ class Journal:
         self.run = self.lease.lock()
         if self.run.last_seq > len(self.stored):
             self._learn(newer := store.read(self.run.pk, after=len(self.stored)))
-            self.has_news |= any(event.type not in THREAD for event in newer)
+            self.news += (news := [event for event in newer if event.type not in THREAD])
+            self.has_news |= bool(news)
         return self.run
+
+    def _with_other_branches(self, user_code: str) -> str:
+        """If the process dies, any code that was running may be to blame."""
+        return " or ".join(sorted({user_code, *self.baton.user_code} - {""})) if self.baton else user_code
 
     def _committed(self, written: list[Event]) -> None:
         self.unwritten.clear()

@@ -9,7 +9,7 @@ from agents.engine.events import Address, Event, EventType
 from agents.engine.exceptions import HandOver, Waiting
 from agents.engine.journal import Journal
 from agents.engine.mcp_tools import Definition, MCPTool, read_listing, require_distinct
-from agents.engine.model_step import BACKOFF, MAX_OUTAGE
+from agents.engine.model_step import BACKOFF, MAX_OUTAGE, sit_out_back_off
 from agents.models import WaitingOn
 from agents.patterns.base import Pattern
 from agents.patterns.context import RunFailed
@@ -81,19 +81,22 @@ def _list(journal: Journal, address: Address, server: MCPServer) -> tuple["Sessi
     """If the server is away, the run is parked as it is for a model, and tries again."""
     if lease.stopping.is_set():
         raise HandOver
-    journal.before_user_code(f"the MCP server {server.name}")
-    try:
-        return server.connection.list_tools()
-    except ServerUnavailable as error:
-        reason = str(error)
+    journal.before_user_code(name := f"the MCP server {server.name}")
     # Anything that has happened at this step, such as an approval, has ended the outage before it.
     progress = journal.at(address.step)[-1].seq
     earlier = [
-        event.data["retry_in"] or 0
+        event
         for event in journal.since_retry(journal.of_type(EventType.SERVER_FAILED))
         if event.data["needed_at"] == address.step and event.seq > progress
     ]
-    waited = sum(earlier)
+    if earlier and journal.baton:
+        sit_out_back_off(journal, earlier[-1])
+    try:
+        with journal.meanwhile(name):
+            return server.connection.list_tools()
+    except ServerUnavailable as error:
+        reason = str(error)
+    waited = sum(event.data["retry_in"] or 0 for event in earlier)
     delay = BACKOFF[min(len(earlier), len(BACKOFF) - 1)] if waited < PATIENCE else None
     outage = {"server": server.name, "error": reason, "needed_at": address.step, "waited": waited, "retry_in": delay}
     journal.add(EventType.SERVER_FAILED, Address(path=address.path), **outage)

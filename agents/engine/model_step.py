@@ -12,7 +12,7 @@ from django.utils import timezone
 from agents import money
 from agents.engine import lease, steering
 from agents.engine.events import Address, Event, EventType
-from agents.engine.exceptions import HandOver, LeaseLost, Waiting
+from agents.engine.exceptions import Halted, HandOver, LeaseLost, Waiting
 from agents.engine.journal import Journal
 from agents.engine.prompt_store import PromptStore
 from agents.llm.interface import BrokenReply, Message, Model, ModelError, ModelUnavailable, Prompt, ProposedCall, Reply
@@ -43,7 +43,8 @@ def ask(
     release_connection()
     stream = _Stream(journal, address)
     try:
-        reply = model.complete(prompt, stream.add)
+        with journal.meanwhile("" if is_ours else name):
+            reply = model.complete(prompt, stream.add)
     except ModelError as error:
         _give_up_for_now(journal, address, error)
     stream.push()
@@ -59,6 +60,14 @@ def ask(
         extra=reply.extra,
         **usage(model, prompt, reply),
     )
+
+
+def sit_out_back_off(journal: Journal, latest: Event) -> None:
+    """A branch is also replayed when another's wait is over, which is no reason to try its server sooner."""
+    if journal.since_retry([latest]) and (delay := latest.data.get("retry_in")):
+        left = delay - (timezone.now() - latest.at).total_seconds()
+        if 0 < left <= delay:
+            raise Waiting(WaitingOn.MODEL, left)
 
 
 def reply_of(finished: Event) -> Reply:
@@ -93,7 +102,6 @@ def _start(
 ) -> Prompt:
     """Commit `model.started`, and return what to send. That holds every message that precedes it in the journal."""
     about: dict[str, Any] = {"model": model.name, "tools": [tool["name"] for tool in prompt.tools]}
-    pieces: list[str] = []
     while True:
         turns = prompt.messages
         if said := [Said(**event.data) for event in journal.of_type(EventType.RUN_MESSAGE)]:
@@ -101,11 +109,11 @@ def _start(
             turns = with_messages(turns, zip(places, said, strict=True))
             about |= {"messages": len(said), "places": places}
         packed = store.pack(turns := prepare(turns))
-        pieces += packed["new"]  # the store has numbered those of a prompt that a message overtook, too
-        start = Event.new(EventType.MODEL_STARTED, address, **about, prompt=packed | {"new": pieces})
+        start = Event.new(EventType.MODEL_STARTED, address, **about, prompt=packed)
         while len(journal.of_type(EventType.RUN_MESSAGE)) == len(said):
             if journal.start_step(start, user_code):
                 return replace(prompt, messages=turns)
+        store.discard(packed)  # a message overtook it
 
 
 def _give_up_for_now(journal: Journal, address: Address, error: ModelError) -> NoReturn:
@@ -142,6 +150,8 @@ class _Stream:
     def add(self, text: str) -> None:
         if self._journal.lease.lost:
             raise LeaseLost
+        if (baton := self._journal.baton) and not baton.wants_replies:
+            raise Halted
         if time.monotonic() > self._hang_up_at:
             raise HandOver
         if lease.stopping.is_set():

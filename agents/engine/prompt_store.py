@@ -25,6 +25,11 @@ class PromptStore:
         packed = [[self._number(piece) for piece in _cut(message)] for message in messages]
         return {"new": self._pieces[known:], "messages": packed}
 
+    def discard(self, packed: dict[str, Any]) -> None:
+        """Undo the last `pack`, whose result will not be stored."""
+        for _ in packed["new"]:
+            del self._numbers[self._pieces.pop()]
+
     def unpack(self, started: Event) -> list[Message]:
         messages = []
         for header, *paragraphs in started.data["prompt"]["messages"]:

@@ -191,7 +191,7 @@ def _park(journal: Journal, waiting: Waiting) -> bool:
         return True
     fault_point("park")
     with journal.committing() as changes:
-        if journal.has_news and waiting.seconds is None:
+        if journal.has_news and waiting.is_for_people:
             return False
         changes |= lease.parked(journal.run, waiting.on, waiting.seconds)
     return True

@@ -162,12 +162,12 @@ class ToolStep:
 
     @contextmanager
     def transition(self) -> Iterator[None]:
-        """One audited, fenced transaction. If this call must then wait, the same commit parks the run."""
+        """One audited, fenced transaction. If the run must then wait for this call, the same commit parks it."""
         with self._journal.committing(audit=True) as changes:
             if self._journal.has_news:  # such as a denial of the same call, which the checks before the lock missed
                 raise Outdated
             yield
-            if self.record.phase is Phase.WAITING:
+            if self.record.phase is Phase.WAITING and not self._journal.baton:  # other branches may have work
                 changes |= lease.parked(self._journal.run, WaitingOn(self.record.latest["kind"]))
             elif self.record.events[-1].type == EventType.TOOL_STARTED:
                 changes["user_code"] = self._name
@@ -205,7 +205,8 @@ class ToolStep:
         tool, record = self._tool(), self.record
         call = self._tool_call(len(record.starts))
         try:
-            result = tool_runner.run(tool, record.arguments, record.given, call)
+            with self._journal.meanwhile(self._name):
+                result = tool_runner.run(tool, record.arguments, record.given, call)
         except NotSent as error:  # which says nothing of an attempt before it that was interrupted
             self._add(EventType.TOOL_INTERRUPTED, reason=str(error), unsent=not record.is_a_repeat)
         except OutcomeUnknown as error:
@@ -280,15 +281,18 @@ class ToolStep:
         """All that runs a user's code or reads the rules, so that none of it happens under a lock."""
         try:
             validated, tool = self._validate(), self._tool()
-            if tool.hooks:
-                self._journal.before_user_code(f"the guard, preview or details of {tool.name}")
+            if hooks := f"the guard, preview or details of {tool.name}" if tool.hooks else "":
+                self._journal.before_user_code(hooks)
             if reason := self._denials(tool).of(validated.identity):
                 raise Refused(Outcome.DENIED, reason)
-            tool_runner.guard(tool, validated, self._tool_call())
+            call = self._tool_call()
+            with self._journal.meanwhile(hooks):
+                tool_runner.guard(tool, validated, call)
             submission = self._evaluate(validated)  # after the guard, which may have taken long
             if submission.is_blocked or not self._needs_people(submission):
                 return submission
-            validated = tool_runner.with_preview(tool, validated, self._tool_call())
+            with self._journal.meanwhile(hooks):
+                validated = tool_runner.with_preview(tool, validated, call)
             return replace(submission, validated=self._with_origins(validated))
         except Blocked as error:
             return Refused(Outcome.BLOCKED, str(error))

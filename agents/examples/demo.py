@@ -4,8 +4,9 @@ import json
 import re
 import time
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any, Self
 
 from agents import Model, Prompt, ProposedCall, Reply
@@ -104,6 +105,13 @@ class Turn:
 
     def transfer(self, agent: str, task: str, saying: str) -> str:
         return self.call("transfer_to_agent", saying, agent_name=agent, task=task)
+
+    def transfer_together(self, transfers: Sequence[tuple[str, str]], saying: str) -> list[str]:
+        """Several in one reply. Each is an agent with its task."""
+        if results := list(islice(self._results, len(transfers))):
+            return results
+        arguments = (json.dumps({"agent_name": agent, "task": task}) for agent, task in transfers)
+        raise NextCall(Reply(saying, [ProposedCall("transfer_to_agent", each) for each in arguments]))
 
     @property
     def agent(self) -> str:

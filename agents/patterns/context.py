@@ -1,6 +1,6 @@
 """The interface through which a pattern calls models and tools. A resumed run replays the recorded results."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -27,6 +27,7 @@ class Note(StrEnum):
     TRANSFER_REFUSED = "transfer.refused"
     OUTPUT_ACCEPTED = "output.accepted"
     OUTPUT_REFUSED = "output.refused"
+    PARALLEL = "transfer.parallel"
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,13 @@ class Context(Protocol):
 
     def delegate(self, pattern: "Pattern", brief: Brief) -> str:
         """Have another agent work, and return its answer."""
+
+    def in_parallel(self, step: Callable[[int, "Context"], str], after: Sequence[Sequence[int]]) -> list[str]:
+        """Take several steps at the same time, straight after a PARALLEL note that holds the same `after`.
+
+        `step` is given a place in the turn, and a context in which to take one step. It is called again after a wait.
+        For each place, `after` lists the earlier ones that must have ended first.
+        """
 
     def note(self, kind: Note, **data: Any) -> dict[str, Any]:
         """Record a step that the pattern worked out by itself, and return its stored form."""

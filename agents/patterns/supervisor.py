@@ -25,6 +25,9 @@ def transfer_to_agent(agent_name: str, task: Annotated[str, StringConstraints(pa
 TRANSFER = Signature(transfer_to_agent)
 CODE_BLOCK = re.compile(r"^(`{3,10})\w+\n.*?(?:^\1$|\Z)", re.DOTALL | re.MULTILINE)
 
+Answers = dict[str, list[str]]
+"""What each member has answered, by its name."""
+
 
 class _Refused(Exception):
     """Why a transfer does not take place."""
@@ -41,11 +44,15 @@ class Supervisor(Pattern):
         output: type[BaseModel] | None = None,
         requires: Mapping[str, Sequence[str]] | None = None,
         attach_code: bool = False,
+        parallel: bool = False,
         **options: Unpack[Options],
     ) -> None:
         super().__init__(name, **options)
         self.members = self._by_name("agents", agents, Pattern, "pass the agent itself")
         self.requires, self.attach_code = dict(requires or {}), attach_code
+        self.parallel = parallel
+        if not isinstance(parallel, bool):
+            raise DefinitionError(f"`parallel` of supervisor {name!r} must be True or False, not {parallel!r}.")
         if not self.members:
             raise DefinitionError(f"Supervisor {name!r} needs at least one member in `agents`.")
         self._check_requires()
@@ -56,12 +63,17 @@ class Supervisor(Pattern):
             )
 
     def run(self, context: Context, brief: Brief) -> str:
-        answers: dict[str, list[str]] = {}
+        answers: Answers = {}
 
         def make_transfers(reply: Reply) -> list[str]:
-            return [self._transfer(context, call, answers) for call in reply.calls]
+            # A turn that has begun goes on as it began, whatever `parallel` is now.
+            is_new = not context.is_replaying()
+            if context.recorded(Note.PARALLEL) or (is_new and self.parallel and len(reply.calls) > 1):
+                return self._transfer_in_parallel(context, reply.calls, answers)
+            return [self._transfer(context, call, answers, answers) for call in reply.calls]
 
-        duty = paragraphs(prompts.SUPERVISOR, prompts.CODE_IS_ATTACHED if self.attach_code else "")
+        rules = prompts.PARALLEL_SUPERVISOR if self.parallel else prompts.SUPERVISOR
+        duty = paragraphs(rules, prompts.CODE_IS_ATTACHED if self.attach_code else "")
         system = paragraphs(
             self.instructions, prompts.ending_with(self.output, duty), section("agents", self._roster())
         )
@@ -74,7 +86,32 @@ class Supervisor(Pattern):
     def callables(self) -> dict[str, list[str]]:
         return super().callables() | {TRANSFER.name: list(TRANSFER.annotations)}
 
-    def _transfer(self, context: Context, call: ProposedCall, answers: dict[str, list[str]]) -> str:
+    def _transfer_in_parallel(self, context: Context, calls: Sequence[ProposedCall], answers: Answers) -> list[str]:
+        """A transfer waits only for those earlier in the turn whose members it requires."""
+        names = [self._addressee(call) for call in calls]
+        required = [
+            [place for place, earlier in enumerate(names[:own]) if earlier in self.requires.get(name, ())]
+            for own, name in enumerate(names)
+        ]
+        after = context.note(Note.PARALLEL, after=required)["after"]
+        given: list[Answers] = [{} for _ in calls]
+
+        def transfer(place: int, branch: Context) -> str:
+            known = _merged(answers, *(given[earlier] for earlier in after[place]))
+            return self._transfer(branch, calls[place], known, given[place])
+
+        results = context.in_parallel(transfer, after)
+        answers |= _merged(answers, *given)
+        return results
+
+    def _addressee(self, call: ProposedCall) -> str:
+        try:
+            return self._read(call, self.members)[0].name
+        except _Refused:
+            return ""
+
+    def _transfer(self, context: Context, call: ProposedCall, answers: Answers, into: Answers) -> str:
+        """`answers` are those that it may build on, and its own goes `into`."""
         if context.recorded(Note.TRANSFER_REFUSED):  # on replay, a recorded refusal wins
             return str(context.note(Note.TRANSFER_REFUSED)["reason"])
         try:
@@ -87,7 +124,7 @@ class Supervisor(Pattern):
         findings = [f"{name}: {answer}" for name in required for answer in answers.get(name, ())]
         background = paragraphs(section("findings", paragraphs(*findings)), prompts.decisions(earlier))
         answer = context.delegate(member, Brief(task, background))
-        answers.setdefault(member.name, []).append(answer)
+        into.setdefault(member.name, []).append(answer)
         return paragraphs(answer or "(no answer)", prompts.decisions(context.decisions()[len(earlier) :]))
 
     def _read(self, call: ProposedCall, answers: Mapping[str, object]) -> tuple[Pattern, str]:
@@ -132,3 +169,7 @@ class Supervisor(Pattern):
             TopologicalSorter(self.requires).prepare()
         except CycleError as error:
             raise DefinitionError(f"{where} goes in a circle: {' → '.join(error.args[1])}.") from None
+
+
+def _merged(*parts: Answers) -> Answers:
+    return {name: [answer for part in parts for answer in part.get(name, ())] for name in chain(*parts)}

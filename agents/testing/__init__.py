@@ -136,6 +136,7 @@ def run(
     """Run `agent` until it ends, or waits with no decision left. Its tools really run.
 
     `replies` stand in for every model, in the order asked; without them the agent's own models are used.
+    With them, parallel members take turns: each goes on until it ends or waits, in the order of the transfers.
     `rules` is the path of a policy file. It is in force for this run alone, so its totals start at zero.
     A script that runs out of replies, or has replies or decisions left over, raises AssertionError.
     """

@@ -11,7 +11,7 @@ from unittest.mock import patch
 from pydantic_core import to_json
 
 from agents import local_runs, registry
-from agents.engine import calls, mcp_step, model_messages, store
+from agents.engine import calls, join, mcp_step, model_messages, store
 from agents.llm.scripted import Line, ScriptedModel
 from agents.patterns.base import Pattern
 from agents.stepwise import Pending
@@ -97,6 +97,8 @@ def _decider(pending: Pending, team_name: str | None, tester: Actor, people: Cou
 def _deployed(agent: Pattern, model: ScriptedModel | None) -> Iterator[None]:
     with patch.object(registry, "registered", {}), ExitStack() as patches:
         patches.enter_context(patch.object(mcp_step, "PATIENCE", 0))  # a test must not wait an hour for a server
+        if model:  # a script is read in order, so parallel members take turns
+            patches.enter_context(patch.object(join, "MAX_AT_ONCE", 1))
         for pattern in registry.register(agent).walk():
             patches.enter_context(patch.object(pattern, "model", model or pattern.model))
         yield

@@ -52,6 +52,7 @@ NOTES: dict[str, str] = {
     Note.TRANSFER_REFUSED: "Transfer refused",
     Note.OUTPUT_ACCEPTED: "Result checked",
     Note.OUTPUT_REFUSED: "Result refused",
+    Note.PARALLEL: "In parallel",
 }
 
 
@@ -92,6 +93,8 @@ def note_on(step: Step) -> str:
             return step.plan.changes if step.plan else one_line(_said(step))
         case _ if isinstance(step, MessageStep):
             return one_line(step.said.text)
+        case Kind.NOTE if step.events[0].type == Note.PARALLEL:
+            return f"{len(step.opening['after'])} transfers"
         case _:
             return one_line(str(step.opening.get("reason", "")))
 

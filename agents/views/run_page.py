@@ -88,8 +88,8 @@ def hierarchy(trace: Trace, name: str, agent: Pattern | None) -> Node:
     for step in trace.steps:
         if not step.parent or step.address.path != step.parent.address.path:
             top.at(step.address.path[1:]).step = step
-    if current := trace.current:
-        path = current.address.path[1:]
+    for front in trace.fronts:
+        path = front.address.path[1:]
         top.at(path).is_here = True
         for depth in range(len(path)):
             top.at(path[:depth]).is_above = True

@@ -93,7 +93,7 @@ def summaries(runs: Sequence[Run], viewer: User) -> list[RunSummary]:
             case Hold.MODEL:
                 found = _without_model(run, event)
             case _:
-                found = _under_way(run)
+                found = _under_way(run, awaited.get(run.pk))
         held = None if hold is Hold.RUNNING else found.since or since[run.pk]
         return replace(found, pause=pause, latest=event, since=held)
 
@@ -175,10 +175,13 @@ def _without_model(run: Run, latest: Event | None) -> RunSummary:
     return RunSummary(State.WAITING, "Waiting for the model", reason, tries_again_at=next_try)
 
 
-def _under_way(run: Run) -> RunSummary:
+def _under_way(run: Run, awaited: RunSummary | None) -> RunSummary:
     if run.cancelled_by:
         reason = f"Cancelled by {run.cancelled_by}. A call is in flight, and the run ends once it is recorded."
         return RunSummary(State.RUNNING, "Cancelling", reason)
+    if run.status == RunStatus.RUNNING and awaited:  # one member waits, say, while another works
+        reason = f"{awaited.label} meanwhile: {awaited.reason}"
+        return replace(awaited, state=State.RUNNING, label="Running", reason=reason)
     if run.status == RunStatus.RUNNING:
         return RunSummary(State.RUNNING, "Running")
     return RunSummary(State.QUEUED, "Queued", "It starts as soon as a worker is free.")

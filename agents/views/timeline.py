@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -15,6 +15,8 @@ from agents.views.trace import Kind, Step, Trace
 
 LONG = timedelta(seconds=1)
 THINNEST = 0.6
+RESTARTS = (EventType.RUN_STARTED, EventType.RUN_INTERRUPTED)
+"""Whatever had started before one of these is no longer at work."""
 
 
 @dataclass(frozen=True)
@@ -76,11 +78,15 @@ class Timeline:
 
 def _waits(events: Sequence[Event]) -> Iterator[tuple[datetime, datetime]]:
     """The long gaps in which neither a model nor a tool was known to be at work."""
-    busy, at_work = False, {EventType.MODEL_STARTED, EventType.TOOL_STARTED}
+    busy: set[str] = set()
     for before, after in pairwise(events):
-        if before.type not in (EventType.REQUEST_CLOSED, EventType.RUN_MESSAGE, *THREAD):  # people act during a step
-            busy = before.type in at_work
-        if after.at - before.at >= LONG and (not busy or after.type == EventType.RUN_INTERRUPTED):
+        if before.type in (EventType.MODEL_STARTED, EventType.TOOL_STARTED):
+            busy.add(before.address.step)
+        elif before.type in RESTARTS:
+            busy.clear()
+        elif before.type not in (EventType.REQUEST_CLOSED, *THREAD):  # people act during a step
+            busy.discard(before.address.step)
+        if after.at - before.at >= LONG and (not busy or after.type in RESTARTS):
             yield before.at, after.at
 
 
@@ -105,6 +111,7 @@ class Row:
     is_open: bool = False
     """Its clock is running."""
     is_streaming: bool = False
+    is_lane: bool = False
 
     @property
     def depth(self) -> int:
@@ -144,6 +151,9 @@ class Rows:
                 self.timeline.worked(started.at, end) if (started := step.last(EventType.TOOL_STARTED)) else timedelta()
             )
             waited = end - start - worked if step.last(EventType.REQUEST_OPENED) else waited
+        elif step.is_in_lane:
+            waited = sum((until - since for since, until in self._own_waits(step)), timedelta())
+            worked = end - start - waited
         if step and not self._is_open(step):
             return worked, waited
         if self._trace.pace is State.RUNNING and (not step or step.state is State.RUNNING):
@@ -180,6 +190,7 @@ class Rows:
             tuple(self._bars(step)),
             is_open=self._is_open(step),
             is_streaming=step.kind is Kind.MODEL and step.state is State.RUNNING,
+            is_lane=step.is_lane,
         )
 
     def _bars(self, step: Step) -> Iterator[Bar]:
@@ -190,10 +201,25 @@ class Rows:
                 until = started.at if started else end
                 yield self.timeline.bar(min(asked[0].at, until), until, waiting=True)
             yield from self.timeline.bars(started.at, end) if started else ()
+        elif step.kind is not Kind.NOTE and step.is_in_lane:
+            edges = [start, *(edge for wait in self._own_waits(step) for edge in wait), end]
+            for index, (since, until) in enumerate(pairwise(edges)):
+                if since < until or start == end:
+                    yield self.timeline.bar(since, until, waiting=index % 2 == 1)
         elif step.kind is not Kind.NOTE:
             yield from self.timeline.bars(start, end)
         if self._is_open(step):
             yield self.timeline.tail(waiting=step.state is not State.RUNNING)
+
+    def _own_waits(self, step: Step) -> list[tuple[datetime, datetime]]:
+        """A lane can wait while the run works, so the breaks of the axis are not all of its waits."""
+        restarts = (event for event in self._restarts if step.began < event.at < self._end_of(step))
+        events = sorted([*(event for each in step.walk() for event in each.events), *restarts], key=lambda e: e.at)
+        return list(_waits([*events, replace(events[-1], at=max(self._end_of(step), events[-1].at))]))
+
+    @cached_property
+    def _restarts(self) -> list[Event]:
+        return [event for event in self._trace.journal if event.type in RESTARTS]
 
     def _is_open(self, step: Step) -> bool:
         return not (step.is_finished or self._trace.ending)

@@ -1,5 +1,6 @@
 """A run's journal as a tree of steps. It reads no clock and no database, so one journal always gives one tree."""
 
+from bisect import insort
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,7 +10,7 @@ from typing import Any, Self
 
 from agents import ProgramAgent
 from agents.engine.calls import ENDS, CallRecord, Phase
-from agents.engine.events import THREAD, Event, EventType
+from agents.engine.events import THREAD, Address, Event, EventType, place_in_turn
 from agents.models import RunStatus
 from agents.patterns.context import Note
 from agents.views.status import State
@@ -75,6 +76,10 @@ class Step:
         self.is_finished, self.changed_at = self.kind is Kind.NOTE, first.at
         self.plan: Plan | None = None
         """Of a model step, the plan that it made. Of an agent, the latest."""
+        self.is_lane = False
+        """Whether it is a member that works beside others."""
+        self.was_halted = False
+        """Whether its run failed in another lane."""
 
     def add(self, event: Event) -> None:
         (self.thread if event.type in THREAD else self.events).append(event)
@@ -90,10 +95,20 @@ class Step:
         if self.is_finished:
             return State.DONE
         if self._ending:
-            return State.FAILED if self._ending == RunStatus.FAILED else State.CANCELLED
-        held_up_by = next((child.state for child in self.children if not child.is_finished), None)
-        is_held_up = held_up_by in (State.WAITING, State.UNKNOWN) or self.events[-1].type == EventType.MODEL_FAILED
-        return State.WAITING if is_held_up else self._pace
+            return State.FAILED if self._ending == RunStatus.FAILED and not self.was_halted else State.CANCELLED
+        states = {child.state for child in self.under_way}
+        is_held_up = bool(states) and states <= {State.WAITING, State.UNKNOWN}
+        return State.WAITING if is_held_up or self.events[-1].type == EventType.MODEL_FAILED else self._pace
+
+    @property
+    def under_way(self) -> list["Step"]:
+        """A turn's calls go in order, so that is its first unfinished step, or else each unfinished lane."""
+        unfinished = [child for child in self.children if not child.is_finished]
+        return [child for child in unfinished if child.is_lane] or unfinished[:1]
+
+    @property
+    def is_in_lane(self) -> bool:
+        return self.is_lane or bool(self.parent and self.parent.is_in_lane)
 
     @property
     def name(self) -> str:
@@ -147,9 +162,15 @@ class Trace:
         self.journal, self.ending, self.pace = journal, ending, pace
         self.roots: list[Step] = []
         self._by_id: dict[str, Step] = {}
+        self._parallel_turns: list[Event] = []
+        failed_in = None
         for event in (*journal, *findings):
             if event.address.step:
                 self._add(event)
+            elif event.type in (EventType.BRANCH_FAILED, EventType.RUN_RETRIED):
+                failed_in = self.find(event.data.get("step", ""))
+        if failed_in and not failed_in.is_finished:
+            self._blame(failed_in.address)
 
     @cached_property
     def steps(self) -> list[Step]:
@@ -164,15 +185,26 @@ class Trace:
 
     @cached_property
     def current(self) -> Step | None:
-        """Where the run is, or where it stopped. A turn's calls go in order, so that is the first unfinished one."""
+        """Of the places where the run is, or where it stopped, the one that most needs looking at."""
+        calm = (State.RUNNING, State.QUEUED)
+        return min(self.fronts, key=lambda step: (step.was_halted, step.state in calm), default=None)
+
+    @cached_property
+    def fronts(self) -> list[Step]:
+        """Where the run is, or where it stopped: one step, or one in each lane."""
         if self.ending == RunStatus.COMPLETED:
-            return None
-        step, below = None, self.roots
-        while unfinished := next((each for each in below if not each.is_finished), None):
-            step, below = unfinished, unfinished.children
-        if self.ending and below and below[-1].events[0].type in REFUSALS:
-            return below[-1]
-        return step
+            return []
+        return [front for root in self.roots if not root.is_finished for front in self._fronts_in(root)]
+
+    def _fronts_in(self, step: Step) -> list[Step]:
+        if under_way := step.under_way:
+            return [front for child in under_way for front in self._fronts_in(child)]
+        was_refused = self.ending and step.children and step.children[-1].events[0].type in REFUSALS
+        return [step.children[-1] if was_refused else step]
+
+    def _blame(self, lane: Address) -> None:
+        for step in self._by_id.values():
+            step.was_halted = not (step.address.is_within(lane) or lane.is_within(step.address))
 
     def _add(self, event: Event) -> None:
         id = event.address.step
@@ -185,8 +217,16 @@ class Trace:
             parent.plan = parent.children[-1].plan = Plan.after(parent.plan, event.data["steps"])
             parent.children[-1].changed_at = event.at
             return
-        self._by_id[id] = Step(event, parent, self.ending, self.pace)
-        (parent.children if parent else self.roots).append(self._by_id[id])
+        step = self._by_id[id] = Step(event, parent, self.ending, self.pace)
+        siblings = parent.children if parent else self.roots
+        turns = (turn for turn in self._parallel_turns if turn.address.step.count(".") == id.count("."))
+        if any(place_in_turn(turn, event.address) is not None for turn in turns):
+            step.is_lane = step.kind is Kind.AGENT
+            insort(siblings, step, key=lambda each: each.address.order)  # members start in any order
+        else:
+            siblings.append(step)
+        if event.type == Note.PARALLEL:
+            self._parallel_turns.append(event)
 
 
 def _state_of_call(call: CallRecord, pace: State, *, run_ended: bool) -> State:

@@ -1,6 +1,7 @@
 """The workload as a user of Sayso writes it. SAYSO_AGENTS names this module."""
 
 import json
+import time
 from collections.abc import Callable
 
 from agents import Agent, Model, PlanExecute, Prompt, ProposedCall, Reply, Supervisor, register, tool
@@ -47,3 +48,25 @@ def pay_instalment(number: int) -> str:
 
 
 register(Agent("instalments", tools=[pay_instalment], model=InstalmentsModel(), max_turns=1000))
+
+
+REGIONS = ("north", "south", "west")
+
+
+class RegionsModel(Model):
+    """The supervisor asks every region in one turn. Each takes as many seconds to answer as the task says."""
+
+    name = "regions"
+
+    def complete(self, prompt: Prompt, on_text: Callable[[str], None]) -> Reply:
+        task = prompt.messages[1]["content"]
+        if prompt.path[-1] in REGIONS:
+            time.sleep(float(task))
+        elif prompt.messages[-1]["role"] != "tool":
+            transfers = (json.dumps({"agent_name": name, "task": task}) for name in REGIONS)
+            return Reply(calls=[ProposedCall("transfer_to_agent", each) for each in transfers])
+        return Reply("Done.")
+
+
+for name, parallel in {"in_sequence": False, "in_parallel": True}.items():
+    register(Supervisor(name, agents=[Agent(each) for each in REGIONS], model=RegionsModel(), parallel=parallel))

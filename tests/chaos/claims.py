@@ -8,7 +8,7 @@ from pathlib import Path
 
 import sabotage
 
-from agents import PlanExecute, Supervisor, ToolCall, register, tool
+from agents import Agent, PlanExecute, Supervisor, ToolCall, register, tool
 
 sabotage.remove(os.environ["CHAOS_WITHOUT"])
 
@@ -48,4 +48,5 @@ def reserve(call: ToolCall, claim: int, amount: int) -> str:
     return act(call, "reserve", claim=claim, amount=amount)
 
 
-register(Supervisor("claims", agents=[PlanExecute("settlement", tools=[note, tip, pay, reserve])]))
+members = [PlanExecute("settlement", tools=[note, tip, pay, reserve]), Agent("costs", tools=[pay])]
+register(Supervisor("claims", agents=members, parallel=True))

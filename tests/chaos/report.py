@@ -33,6 +33,7 @@ class Report:
         return {
             "seconds": f"{self.seconds:.0f}",
             "runs": _tally(run["status"] for run in records.runs.values()),
+            "parallel runs": events["transfer.parallel"],
             "requests": _tally(request["kind"] for request in records.requests.values() if request["run"]),
             "filed in floods": f"{len(records.faults.filed):,}",
             "decisions sent": _tally(answers.get(each.status, f"HTTP {each.status}") for each in records.decisions),

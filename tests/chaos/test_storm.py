@@ -15,6 +15,7 @@ def test_a_short_storm_breaks_no_guarantee(tmp_path):
     assert report.is_clean, str(report)
 
     assert any(entry["action"] == "call.blocked" for entry in report.records.audit), "the limit was never met"
+    assert any(effect["arguments"].get("part") == 3 for effect in report.records.effects), "no parallel member paid"
 
     # And the verdict would have seen it.
     records = report.records

@@ -45,7 +45,11 @@ class Model:
         if request.results:
             return f"I have dealt with claim {claim}."
         if "transfer_to_agent" in offered:
-            return call("transfer_to_agent", agent_name="settlement", task=f"Settle claim {claim}.")
+            settle = call("transfer_to_agent", agent_name="settlement", task=f"Settle claim {claim}.")
+            costs = call("transfer_to_agent", agent_name="costs", task=f"Pay the costs of claim {claim}.")
+            return settle if claim % 3 else [settle, costs]
+        if offered == {"pay"}:
+            return call("pay", claim=claim, part=3, amount=chance.randrange(1, 1000))
         if "plan" in offered and "<steps_done>" in request.messages[1]["content"]:
             return call("respond", response="The plan is over.")
         if "plan" in offered:

@@ -37,6 +37,8 @@ project_manager = Supervisor(
         "Send all the work on one project to project_execution_agent in a single transfer."
     ),
     agents=[research_agent, project_execution_agent],
+    # Transfers that the model makes in one reply run at the same time.
+    parallel=True,
     # None stands for the model set in .env. Members use their supervisor's.
     model=None if model_is_configured() else ProjectManagerDemo(),
     samples=[
@@ -47,6 +49,8 @@ project_manager = Supervisor(
         "with login, payments and offline sync, and allocate 90000 dollars from operations.",
         'Allocate $25,000 to "Help Centre".',
         "How large should a project team be?",
+        'How much contingency should a budget include? Meanwhile, allocate $60,000 from operations to "Depot Move", '
+        "and assign Dana and Eli from 2025-04-01.",
     ],
 )
 

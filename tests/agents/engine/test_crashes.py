@@ -1,13 +1,17 @@
-"""The sample run, killed just before and just after each write to its journal."""
+"""The sample run and a parallel one, killed just before and just after each write to the journal."""
 
 from itertools import count
 
 import pytest
+from django.db import OperationalError
 
 from agents.examples import reset
 from agents.examples.project_manager import balance, tools
+from agents.llm.scripted import call
 from approvals.audit.models import Action, Entry
+from approvals.calls.models import Call, State
 from tests.support.faults import Saboteur
+from tests.support.regions import regions
 from tests.support.runs import Crash
 
 STEPS = ["analyze_requirements", "create_design", "allocate_budget", "assign_team"]
@@ -51,3 +55,45 @@ def test_a_crash_at_any_write_gives_the_same_outcome_or_a_recovery(
 
     assert write > 15
     assert recoveries == (0 if idempotent else 1)
+
+
+def parallel_team():
+    """With the effects that its run must have. A call's effect is its one argument, by which an operator finds it."""
+    scripts = {
+        "north": [call("note", text="north"), call("budget", amount=1)],
+        "south": [[call("budget", amount=2), call("note", text="south")]],
+    }
+    return regions(**scripts), ["north", 1, 2, "south"]
+
+
+@pytest.mark.parametrize("committed", [False, True], ids=["before the commit", "after the commit"])
+@pytest.mark.parametrize("error", [Crash, OperationalError], ids=["a crash", "an outage"])
+def test_a_parallel_run_survives_a_failure_at_any_write(start, reviewer, operator, effects, committed, error):
+    for write in count(1):
+        effects.clear()
+        agent, expected = parallel_team()
+        run, saboteur = start(agent, advance=False), Saboteur(write, committed, error())
+        while not run.has_ended:
+            try:
+                with saboteur.at_work():
+                    run.advance()
+            except Crash:
+                run.take_back()
+            for request in run.pending:
+                if request.kind == "approval":
+                    reviewer.approve(request)
+                else:
+                    took_effect = any(value in effects for value in request.values.values())
+                    assert error is Crash or not took_effect, "An outage loses no result."
+                    operator.decide(request, "mark_done" if took_effect else "retry")
+
+        assert (run.status, run.outcomes) == ("completed", ["executed"] * len(expected)), f"at write {write}"
+        assert sorted(effects, key=expected.index) == expected
+        assert [result.partition("\n")[0] for result in run.results] == [f"{name} is done" for name in agent.members]
+        assert not Call.objects.exclude(state=State.EXECUTED).exists()
+        steps = [(each.type, each.address) for each in run.journal if each.type.endswith((".finished", ".proposed"))]
+        assert len(steps) == len(set(steps))
+        if saboteur.left > 0:
+            break
+
+    assert write > 12

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from ...demo import DemoModel, Turn, Verdict
 from ...phrasebook import Clause, listed
-from .sentences import OFFERS, dollars, project, read_task
+from .sentences import MEANWHILE, OFFERS, dollars, project, read_task
 from .steps import NOT_DONE, Executor, split_off_edit, worded
 
 
@@ -22,6 +22,8 @@ def supervise(turn: Turn) -> str:
     transfers = [("research_agent", clause.text) for clause in clauses if clause.kind == "question"]
     if work := [clause.text for clause in clauses if clause.kind != "question"]:
         transfers.append(("project_execution_agent", ", then ".join(work) if transfers else turn.task))
+    if MEANWHILE.search(turn.task):
+        return "\n\n".join(turn.transfer_together(transfers, "These do not depend on each other."))
     return "\n\n".join(turn.transfer(agent, part, f"This is for {agent}.") for agent, part in transfers)
 
 

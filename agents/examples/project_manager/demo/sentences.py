@@ -38,7 +38,8 @@ TASKS = Phrasebook(
     },
     SLOTS,
     notes='Join them with commas, "and" or "then". A question starts with what, which, who, how or why, and ends with '
-    "a question mark. Names start with a capital. A date is like 2027-02-01. It asks for a value that is missing.",
+    'a question mark. "Meanwhile" after one has the rest done at the same time. Names start with a capital. A date is '
+    "like 2027-02-01. It asks for a value that is missing.",
 )
 OFFERS = Phrasebook(
     {
@@ -49,11 +50,13 @@ OFFERS = Phrasebook(
     SLOTS,
 )
 """What a reviewer may say, in a denial, to get another request."""
+MEANWHILE = re.compile(r"(?<=\?)\s+meanwhile,?(?=\s)", re.IGNORECASE)
+"""After a question, it asks for the research and the work at the same time."""
 
 
 def read_task(task: str) -> list[Clause]:
     """A step that names no project is about the one that the task has named so far, if that is only one."""
-    clauses, projects = TASKS.read(task), set()
+    clauses, projects = TASKS.read(MEANWHILE.sub("", task)), set()
     kinds = [clause.kind for clause in clauses if clause.kind != "question"]
     if ("heading", "heading") in pairwise([*kinds, "heading"]):
         raise TASKS.refusal("Say what to do for the project, after a colon.")

@@ -1,0 +1,50 @@
+"""How the threads of a run's parallel branches share its one lease and journal: they take turns."""
+
+import threading
+
+from django.db import Error as DatabaseError
+
+from agents.engine.exceptions import Cancelled, Halted, HandOver, LeaseLost, Unwind
+from agents.engine.tool_runner import USER_ERRORS
+
+
+class Baton(threading.Condition):
+    """A thread holds it all the time, except while it waits for a model, an author's code or other branches.
+
+    So the engine's own code never runs twice at once for one run, and needs only one database connection for it.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(threading.Lock())
+        self.user_code: list[str] = []
+        """What the branches that have put it down are in."""
+        self.extra_branches = 0
+        """Those at work, beyond the first of each join, which works in the place of the agent that waits there."""
+        self.errors: list[BaseException] = []
+        """What has ended any branch. After the first, no branch starts another step."""
+
+    @property
+    def error(self) -> BaseException:
+        """The one that decides what becomes of the run."""
+        return max(self.errors, key=_gravity)
+
+    @property
+    def can_write(self) -> bool:
+        """A commit that failed may yet have gone through. Then nothing is written until the journal is read again."""
+        orderly = (Unwind, KeyboardInterrupt, *USER_ERRORS)
+        return all(isinstance(each, orderly) and not isinstance(each, DatabaseError) for each in self.errors)
+
+    @property
+    def wants_replies(self) -> bool:
+        """A run that is only handed over goes on later, so a reply that is under way is worth waiting for."""
+        return all(isinstance(each, HandOver) for each in self.errors)
+
+    def halt(self, error: BaseException) -> None:
+        if not isinstance(error, Halted):
+            self.errors.append(error)
+        self.notify_all()
+
+
+def _gravity(error: BaseException) -> int:
+    kinds = (LeaseLost, DatabaseError, Cancelled, USER_ERRORS, HandOver)
+    return -next((rank for rank, kind in enumerate(kinds, 1) if isinstance(error, kind)), 0)
