@@ -46,5 +46,6 @@ class Baton(threading.Condition):
 
 
 def _gravity(error: BaseException) -> int:
-    kinds = (LeaseLost, DatabaseError, Cancelled, USER_ERRORS, HandOver)
-    return -next((rank for rank, kind in enumerate(kinds, 1) if isinstance(error, kind)), 0)
+    """What is in no list here, such as Ctrl-C, comes before all."""
+    ranks = {HandOver: 0, **dict.fromkeys(USER_ERRORS, 1), Cancelled: 2, DatabaseError: 3, LeaseLost: 4}
+    return max((rank for kind, rank in ranks.items() if isinstance(error, kind)), default=5)

@@ -61,7 +61,7 @@ class Journal:
     def at(self, step: str) -> list[Event]:
         return self._by_step.get(step, []) + [event for event in self.unwritten if event.address.step == step]
 
-    def of_type(self, type: EventType) -> list[Event]:
+    def of_type(self, type: EventType | Note) -> list[Event]:
         return self._by_type.get(type, []) + [event for event in self.unwritten if event.type == type]
 
     def since_retry(self, events: list[Event]) -> list[Event]:

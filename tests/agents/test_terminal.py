@@ -8,6 +8,7 @@ from agents.llm.scripted import ScriptedModel, call
 from agents.models import Run
 from approvals.calls.models import Decision, Request
 from tests.support.ledger import AFTER_THE_PAUSE, UP_TO_THE_PAUSE, nested, solo
+from tests.support.regions import regions
 
 ALLOCATE = [call("budget", amount=5), "Done."]
 
@@ -15,7 +16,7 @@ ALLOCATE = [call("budget", amount=5), "Done."]
 @pytest.fixture
 def terminal(database, deploy, effects, monkeypatch):
     def terminal(agent, replies, typed, *options):
-        deploy(agent, ScriptedModel(*replies))
+        deploy(agent, ScriptedModel(*replies) if replies else None)
         monkeypatch.setattr("sys.stdin", io.StringIO(typed))
         call_command("run", agent.name, "Do the task.", *options, stdout=(output := io.StringIO()))
         return output.getvalue()
@@ -36,6 +37,15 @@ def test_it_prints_the_trace_then_asks(terminal, starter, effects):
     ]
     assert sorted(in_order, key=output.index) == in_order
     assert (effects, Decision.objects.get().via) == (["first", 150_000], "terminal")
+
+
+def test_each_line_of_parallel_members_is_under_its_own_heading(terminal, reviewer, effects):
+    agent = regions(north=[call("budget", amount=1)], south=[call("budget", amount=2)])
+    output = terminal(agent, [], "y\ny\n", "--as", "reviewer")
+    for amount, heading in enumerate(["north (regions > north), step 1.3", "south (regions > south), step 1.4"], 1):
+        above = output.partition(f"result of budget: allocated {amount}")[0].splitlines()
+        assert next(line for line in reversed(above) if "(regions >" in line).strip().startswith(heading)
+    assert sorted(effects) == [1, 2]
 
 
 def test_only_a_plain_yes_approves(terminal, reviewer, effects):

@@ -113,6 +113,14 @@ def test_the_stocktake_is_typed(database, load):
     assert run(stocktake, "3 lamps at $19.90", replies=replies).output == {"value": "59.70", "running_low": ["lamp"]}
 
 
+def test_the_offices_pay_their_rent_side_by_side(database, load):
+    offices = load(modules_of("docs/patterns.md")["offices.py"])["offices"]
+    transfers = [call("transfer_to_agent", agent_name=city, task="Pay the rent") for city in offices.members]
+    replies = [transfers, *(call("pay_rent", city=city, amount=900) for city in offices.members), "Paid."]
+    result = run(offices, "Pay the rents.", replies=replies, decisions=[approve()])
+    assert (result.status, result.outcomes) == ("waiting", [("pay_rent", "executed"), ("pay_rent", "pending")])
+
+
 def test_the_refund_policy_does_what_it_says(database, tmp_path):
     @tool
     def refund(customer: str, amount: Decimal) -> None: ...

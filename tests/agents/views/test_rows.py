@@ -5,11 +5,14 @@ from itertools import combinations_with_replacement
 import pytest
 from django.utils import timezone
 
+from agents import ModelError
 from agents.engine.events import EventType
 from agents.llm.scripted import call
 from agents.views.timeline import Rows
 from agents.views.trace import Trace
 from tests.support.ledger import AFTER_THE_PAUSE, UP_TO_THE_PAUSE, nested, solo
+from tests.support.regions import Gate, regions, waiting_in
+from tests.support.waiting import eventually
 
 NOW = timezone.now()
 
@@ -27,8 +30,11 @@ def paced(journal, wait):
 
 
 @pytest.mark.parametrize("late", [0, 5], ids=["in order", "some written late"])
-def test_the_rows_at_any_event_and_the_update_from_there_are_the_rows_at_any_later_one(start, reviewer, late):
-    run = start(nested(), *UP_TO_THE_PAUSE, *AFTER_THE_PAUSE)
+@pytest.mark.parametrize("lanes", [False, True], ids=["in sequence", "in lanes"])
+def test_the_rows_at_any_event_and_the_update_from_there_are_the_rows_at_any_later_one(start, reviewer, late, lanes):
+    scripts = {"north": [call("budget", amount=1)], "west": [], "south": [call("lookup")]}
+    team = regions(options={"requires": {"west": ["north"]}}, **scripts)
+    run = start(team) if lanes else start(nested(), *UP_TO_THE_PAUSE, *AFTER_THE_PAUSE)
     reviewer.approve(run.request)
     journal = paced(run.advance().journal, timedelta(hours=1))
     if late:
@@ -62,3 +68,30 @@ def test_a_long_wait_is_a_short_break_and_is_not_work(start, reviewer):
     assert (wait.waiting, work.waiting, budget.timing) == (True, False, "2 s")
     assert wait.width < 10 < work.width == model.bars[0].width
     assert round(answer.bars[0].x + answer.bars[0].width) == 100
+
+
+def test_a_lane_that_waits_is_hatched_while_the_one_beside_it_works(start, reviewer, clock):
+    gate = Gate()
+    run = start(regions(north=[call("budget", amount=1)], south=[lambda _: gate.wait() or "Ok."]), advance=False)
+    with gate.holding(run):
+        request = eventually(lambda: waiting_in(run, "north"))
+        states = {row.title: row.state for row in rows_of(run.journal).all if row.kind == "agent"}
+        assert states == {"regions": "running", "north": "waiting", "south": "running"}
+        clock.advance(60)
+        reviewer.approve(request)
+        eventually(lambda: run.journal[-1].type == EventType.AGENT_FINISHED)
+        clock.advance(60)
+    north, south = (row for row in rows_of(run.journal).all if row.is_lane)
+    assert [round(bar.width, -1) for bar in north.bars if bar.waiting] == [50]
+    assert [(bar.waiting, round(bar.width, -1)) for bar in south.bars] == [(False, 100)]
+
+
+def test_only_the_lane_that_failed_is_shown_as_failed(start):
+    gate = Gate()
+    run = start(
+        regions(north=[call("budget", amount=1)], south=[lambda _: gate.wait() or ModelError("No.")]), advance=False
+    )
+    with gate.holding(run):
+        eventually(lambda: run.pending)
+    assert [row.state for row in rows_of(run.journal).all if row.is_lane] == ["cancelled", "failed"]
+    assert Trace(run.journal, "failed").current.id == "1.4.1"
