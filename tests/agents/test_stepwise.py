@@ -9,6 +9,7 @@ from agents.stepwise import Refusal, execute_stepwise, resume_from_checkpoint
 from approvals.audit.models import Action, Entry
 from approvals.calls.models import Request
 from tests.support.ledger import solo
+from tests.support.regions import regions
 
 
 @pytest.fixture
@@ -80,3 +81,13 @@ def test_it_can_ask_and_send_back(stops):
     assert [(each.by, each.text) for each in stop.pending.thread] == [("reviewer", "Why?"), (None, "It was lost.")]
     (stop,) = resume_from_checkpoint(stop.model_dump_json(), send_back="Half of it", by="reviewer")
     assert stop.pending.arguments["amount"] == 150
+
+
+def test_each_request_of_parallel_members_is_a_stop(deploy, reviewer, effects):
+    agent = deploy(regions(north=[call("budget", amount=1)], south=[call("budget", amount=2)]))
+    checkpoint, approved = next(execute_stepwise(agent, "Pay.")), []
+    while checkpoint.pending:
+        approved.append(checkpoint.pending.arguments["amount"])
+        checkpoint = next(resume_from_checkpoint(checkpoint.model_dump_json(), approve=True, by="reviewer"))
+        assert effects == approved
+    assert (checkpoint.result, sorted(effects)) == ("regions is done", [1, 2])
