@@ -47,5 +47,6 @@ class Baton(threading.Condition):
 
 def _gravity(error: BaseException) -> int:
     """What is in no list here, such as Ctrl-C, comes before all."""
-    ranks = {HandOver: 0, **dict.fromkeys(USER_ERRORS, 1), Cancelled: 2, DatabaseError: 3, LeaseLost: 4}
+    ranks: dict[type, int] = dict.fromkeys(USER_ERRORS, 1)
+    ranks |= {HandOver: 0, Cancelled: 2, DatabaseError: 3, LeaseLost: 4}
     return max((rank for kind, rank in ranks.items() if isinstance(error, kind)), default=5)
