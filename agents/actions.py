@@ -12,7 +12,7 @@ from agents.engine import dispatch, runner, store
 from agents.engine.calls import calls_in
 from agents.engine.events import Address, Event, EventType, JournalDigest
 from agents.engine.secrets import decrypt, encrypt
-from agents.engine.source import events_of, late_findings
+from agents.engine.transitions import events_of, late_findings
 from agents.models import Run, RunStatus
 from agents.patterns.context import RunFailed
 from approvals.accounts.access import starters

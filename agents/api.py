@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from agents import access, actions
 from agents.engine import store
-from agents.engine.source import calls_of
+from agents.engine.transitions import calls_of
 from agents.models import Run, RunStatus, WaitingOn
 from approvals.api.base import PAGE_SIZE, ApiRequest, Cursor, Page, absolute_url, actor_of, page_of, responses
 from approvals.calls.models import Outcome

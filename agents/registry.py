@@ -3,7 +3,7 @@
 import importlib
 import importlib.util
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -27,6 +27,15 @@ def register(agent: AnyPattern) -> AnyPattern:
         pattern.check()
     registered[agent.name] = agent
     return agent
+
+
+def along(path: Sequence[str]) -> list[Pattern]:
+    """From the top agent down to the one that takes a step. Empty if this process no longer has them all."""
+    agents = [registered.get(path[0])]
+    for name in path[1:]:
+        if agents[-1] and agents[-1].members:  # below that, the path names a role such as Executor
+            agents.append(agents[-1].members.get(name))
+    return list(filter(None, agents)) if agents[-1] else []
 
 
 def notices() -> list[str]:

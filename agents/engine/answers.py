@@ -24,7 +24,6 @@ from agents.engine.context import model_of, prepared, run_limit
 from agents.engine.events import Address, Event, EventType
 from agents.engine.exceptions import LeaseLost
 from agents.engine.prompt_store import PromptStore
-from agents.engine.source import agents_above
 from agents.engine.steering import messages_in
 from agents.engine.tool_runner import USER_ERRORS
 from agents.llm.interface import ModelError, Prompt, Reply
@@ -102,7 +101,7 @@ def _answer_in_order(request_id: uuid.UUID) -> None:
 
 def _answer(exchange: Exchange) -> None:
     try:
-        agents = agents_above(exchange.request)
+        agents = registry.along(exchange.request.path)
         outcome = _while_wanted(exchange, partial(_ask_model, agents, _prompt(exchange, agents)))
     except (ModelError, RunFailed) as error:
         threads.answer(exchange, failure=str(error) or "The model failed.")

@@ -57,6 +57,14 @@ def recorded_tools(events: Iterable[Event], server: MCPServer, path: tuple[str, 
     return list(tools.values())
 
 
+def tools_of(agents: Sequence[Pattern], events: Sequence[Event]) -> dict[str, AnyTool]:
+    """Those of the last of `agents`, which run from the top down. No server is asked: its tools are in `events`."""
+    if not agents:
+        return {}
+    path, servers = tuple(agent.name for agent in agents), agents[-1].servers.values()
+    return agents[-1].tools | {tool.name: tool for server in servers for tool in recorded_tools(events, server, path)}
+
+
 def confirm(journal: Journal, address: Address, tool: AnyTool) -> None:
     """Before a call is checked and claimed: its server must answer, and the tool becomes what the server now says."""
     if isinstance(tool, MCPTool):

@@ -19,8 +19,8 @@ from agents.engine.events import Address, Event, EventType, JournalDigest
 from agents.engine.exceptions import Cancelled, HandOver, LeaseLost, Waiting
 from agents.engine.journal import DAMAGED, PROGRESS, Journal
 from agents.engine.lease import Lease
-from agents.engine.source import calls_of, events_of, origin_of
 from agents.engine.tool_runner import USER_ERRORS
+from agents.engine.transitions import calls_of, events_of, origin_of
 from agents.models import JOURNAL_FORMAT, Run, RunStatus, WaitingOn
 from agents.patterns.context import Brief, Note, RunFailed
 from agents.tools.errors import describe

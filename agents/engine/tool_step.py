@@ -21,8 +21,8 @@ from agents.engine.events import Address, Event, EventType
 from agents.engine.exceptions import HandOver, Waiting
 from agents.engine.journal import Journal, changed_structure
 from agents.engine.origins import with_origins
-from agents.engine.source import events_of, origin_of
 from agents.engine.tool_runner import Blocked, StillRunning
+from agents.engine.transitions import events_of, origin_of
 from agents.models import WaitingOn, Worker
 from agents.patterns.context import Note, Proposal, Result
 from agents.tools import results

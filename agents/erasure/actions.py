@@ -9,7 +9,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from agents.audit_checks import fault_in_journal
-from agents.engine.source import calls_of
+from agents.engine.transitions import calls_of
 from agents.erasure.records import RUN_CONTENT, Records, subjects_of
 from agents.models import Run, Segment
 from approvals.accounts.access import require_admin

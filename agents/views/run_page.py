@@ -17,7 +17,7 @@ from agents import access, registry
 from agents.engine import store
 from agents.engine.calls import Phase
 from agents.engine.events import Address, Event, EventType
-from agents.engine.source import late_findings
+from agents.engine.transitions import late_findings
 from agents.models import Run, RunStatus
 from agents.patterns.base import Pattern
 from agents.views import labels

@@ -172,6 +172,9 @@ class OutsideSource:
         """To the agent it is a denial with a reason, and what it files next is up to it."""
         return None
 
+    def why_it_would_fail(self, request: Request) -> str:
+        return ""
+
     def thread_grew(self, exchange: Exchange, usage: Mapping[str, Any]) -> None:
         raise AssertionError("Sayso has no model of an outside agent's, so its requests offer no `ask`.")
 

@@ -152,6 +152,9 @@ class Source(Protocol):
     def why_not_send_back(self, request: Request) -> Refusal | None:
         """If the agent could not propose again. It may be called under the audit lock."""
 
+    def why_it_would_fail(self, request: Request) -> str:
+        """If the agent's code has changed so that it could not go on after a decision."""
+
     def thread_grew(self, exchange: Exchange, usage: Mapping[str, Any]) -> None:
         """Hear, inside its transaction, of a question, or of its answer and the tokens that it took."""
 

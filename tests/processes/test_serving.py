@@ -91,6 +91,24 @@ def test_a_kill_inside_a_call_is_put_to_an_operator(payer):
     payment.assert_paid_once()
 
 
+def test_doctor_stops_a_deploy_that_would_fail_a_waiting_run(payer):
+    payer.serve()
+    payment, source = Payment(payer), payer.folder / "payer.py"
+    payment.waiting()
+    assert (
+        "ok    Runs         This code can resume every unfinished run (1)."
+        in payer.command("doctor", check=False).stdout
+    )
+
+    source.write_text(AGENTS.replace("tools=[pay]", "tools=[]"))
+    done = payer.command("doctor", check=False)
+    assert done.returncode == 1
+    assert f"/runs/{payment.run} (payer): The agent's structure has changed" in done.stdout
+    assert "FAIL  Runs         1 of 1 unfinished runs would fail with this code." in done.stdout
+    payment.decide("approve")
+    payment.assert_paid_once()
+
+
 def test_stopping_inside_a_call_finishes_it_and_opens_no_recovery(payer):
     payer.serve()
     payment = Payment(payer)

@@ -149,6 +149,12 @@ class Detail:
         agent = request.agent if request.run_id else None
         return Pause.objects.over(agent, request.owner_id).first() if could_start else None
 
+    @cached_property
+    def why_it_would_fail(self) -> str:
+        request = self.request
+        is_open = request.status == Status.PENDING or (request.status == Status.APPROVED and not request.claimed_at)
+        return source_of(request.call).why_it_would_fail(request) if is_open else ""
+
     @property
     def result(self) -> Any:
         try:

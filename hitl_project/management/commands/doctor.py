@@ -23,7 +23,7 @@ TRANSACTIONS = "If SAYSO_DATABASE_URL names a pooler, put that in transaction or
 class Command(SaysoCommand):
     """It starts Django itself. Whatever imports `agents` is imported late, once that package is known to be ours."""
 
-    help = "Check the settings, agents, database, Redis, workers, mail, MCP servers and models. It changes nothing."
+    help = "Check the settings, agents, services, waiting runs and models. It changes nothing."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--timeout", type=int, default=120, metavar="SECONDS", help="for each model (default 120)")
@@ -83,6 +83,8 @@ class Command(SaysoCommand):
         broker = _not_checked if "SAYSO_REDIS_URL" in wrong else services.broker
         self.run("Redis", broker, reach.format("SAYSO_REDIS_URL"))
         self.run("Workers", services.workers if database == Status.OK else _needs_database, advice)
+        if database == Status.OK:
+            self.examine_waiting_runs(advice)
         self.run("Mail", _not_checked if "EMAIL_URL" in wrong else services.mail_server, reach.format("EMAIL_URL"))
         if settings.SAYSO_OIDC:
             self.run("Sign-on", services.identity_provider, reach.format("SAYSO_OIDC_ISSUER"))
@@ -90,6 +92,12 @@ class Command(SaysoCommand):
             self.run("Admins", services.admins, advice)
         if settings.SAYSO_SLACK:
             self.run("Slack", services.slack_app, "Check that this host can reach Slack.")
+
+    def examine_waiting_runs(self, advice: str) -> None:
+        """With no time limit, since it takes as long as there are runs."""
+        from hitl_project.doctor.waiting_runs import replay_all
+
+        self.report("Runs", outcome(partial(replay_all, partial(self.report, "Runs")), advice))
 
     def examine_mcp_servers(self) -> None:
         from agents.patterns.base import Pattern

@@ -1,0 +1,28 @@
+"""The check that the code on disk can resume every unfinished run."""
+
+from collections.abc import Callable
+from itertools import islice
+
+from django.conf import settings
+
+from agents.engine import rehearsal
+from agents.models import UNFINISHED, Run
+from hitl_project.doctor.findings import Finding, failed, ok
+
+MAX_NAMED = 100
+
+
+def replay_all(report: Callable[[Finding], None]) -> Finding:
+    """Reports each run that would fail as it is found, and returns the sum."""
+    runs = Run.objects.filter(UNFINISHED)
+    total = runs.count()
+    failing = ((run, why) for run in runs.iterator(200) if (why := rehearsal.verdict(run)))
+    named = 0
+    for run, why in islice(failing, MAX_NAMED):
+        report(failed(f"{settings.SAYSO_URL}{run.get_absolute_url()} ({run.agent}): {why}"))
+        named += 1
+    if not named:
+        return ok(f"This code can resume every unfinished run ({total:,})." if total else "None is unfinished.")
+    rest = sum(1 for _ in failing)
+    unnamed = f" The first {named} are named above." if rest else ""
+    return failed(f"{named + rest:,} of {total:,} unfinished runs would fail with this code.{unnamed}")
