@@ -27,7 +27,7 @@ BOOKKEEPING = {
     *("run", "call", "request", "follows", "retry_of", "superseded_by", "batch", "entries", "calls", "rules"),
     *("digest", "seen", "identity", "fingerprint", "journal", "roster", "images", "added", "hash", "key", "signature"),
     *("by", "starters", "senders", "eligible", "agent", "path", "pattern", "kind", "status", "outcome", "action"),
-    *("at", "expires_at", "input_tokens", "output_tokens"),
+    *("at", "expires_at", "input_tokens", "output_tokens", "cost"),
 }
 """Fields of events and entries that only Sayso fills. Four digits of an order number are in many an id and digest."""
 

@@ -16,7 +16,8 @@ from django.http import QueryDict
 from agents import Image, Reply, actions, ask_human, tool
 from agents.erasure.records import RUN_CONTENT
 from agents.erasure.retention import erase_older_than
-from agents.llm.scripted import call
+from agents.erasure.search import Search
+from agents.llm.scripted import ScriptedModel, call
 from agents.models import Run
 from approvals.audit.actions import export_csv
 from approvals.audit.models import Entry
@@ -196,6 +197,14 @@ def test_a_marker_in_every_field_is_found_nowhere_afterwards(start, paid, rule, 
 def test_a_phrase_is_found_however_it_is_stored(stored):
     assert Phrase("Zoë O'Neil").is_in({"result": [stored]})
     assert not Phrase("Zoe O'Neil").is_in({"result": [stored]})
+
+
+def test_digits_of_a_cost_do_not_make_a_run_match(start, monkeypatch):
+    monkeypatch.setattr(ScriptedModel, "price", (1, 1))
+    priced = start(solo(), Reply("Done.", input_tokens=73_000, output_tokens=591))
+    named, search = start(solo(), "Order 73591 is done."), Search()
+    search.advance(Phrase("73591"))
+    assert (priced.nanodollars, search.numbers) == (73_591_000, [named.number])
 
 
 def test_bad_input_erases_nothing(paid):
