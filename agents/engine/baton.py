@@ -40,9 +40,9 @@ class Baton(threading.Condition):
         return all(isinstance(each, HandOver) for each in self.errors)
 
     def halt(self, error: BaseException) -> None:
+        """It wakes no join: two whose writes keep failing would wake each other. The end of each branch does that."""
         if not isinstance(error, Halted):
             self.errors.append(error)
-        self.notify_all()
 
 
 def _gravity(error: BaseException) -> int:

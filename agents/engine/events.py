@@ -45,6 +45,7 @@ class EventType(StrEnum):
 
 THREAD = (EventType.THREAD_ASKED, EventType.THREAD_ANSWERED)
 """These have a call's address, but are no part of its course. Only the trace reads them."""
+OUTAGES = (EventType.MODEL_FAILED, EventType.SERVER_FAILED)
 PRIVATE = {
     "prompt",
     "places",
@@ -117,6 +118,19 @@ def place_in_turn(turn: Event, address: Address) -> int | None:
         return None
     place = order[len(above)] - own - 1
     return place if 0 <= place < len(turn.data["after"]) else None
+
+
+def outages_in(journal: Iterable[Event]) -> dict[str, Event]:
+    """For each step that has not got past a failure of its model or MCP server, the latest failure."""
+    outages: dict[str, Event] = {}
+    for event in journal:
+        if event.type in OUTAGES:
+            outages[event.data.get("needed_at", event.address.step)] = event
+        elif event.type == EventType.RUN_RETRIED:
+            outages = {}
+        elif outages and event.type not in THREAD:
+            outages = {step: each for step, each in outages.items() if not event.address.is_within(Address(step))}
+    return outages
 
 
 def encodable_json(data: object) -> str:

@@ -36,7 +36,9 @@ def equipped(journal: Journal, address: Address, agent: Pattern) -> Pattern:
                 listing = read_listing(server, _list(journal, address, server)[1])
                 for problem in (*listing.misspelt, *listing.left_out):
                     logger.warning("%s", problem)
-                _record(journal, EventType.TOOLS_LISTED, server, address.path, listing.definitions)
+                # The same member may be in two branches. A second list would change what the first replays with.
+                if not _on_record(journal.of_type(EventType.TOOLS_LISTED), server, address.path):
+                    _record(journal, EventType.TOOLS_LISTED, server, address.path, listing.definitions)
             events = journal.of_type(EventType.TOOLS_LISTED) + journal.of_type(EventType.TOOLS_CHANGED)
             tools += recorded_tools(events, server, address.path)
         require_distinct(agent.name, agent.tools, (tool.name for tool in tools))

@@ -5,6 +5,7 @@ import logging
 import threading
 import uuid
 import zlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -17,8 +18,8 @@ from django.db import connection
 from django.db.models import F, QuerySet
 
 from agents import money
-from agents.engine.events import Address, Event, EventType
-from agents.models import Run, Segment
+from agents.engine.events import OUTAGES, Address, Event, EventType, outages_in
+from agents.models import Run, Segment, WaitingOn
 from approvals.core import canonical, live
 from approvals.core.transactions import writing
 
@@ -69,11 +70,26 @@ def read_for_replay(run: Run) -> list[Event]:
 
 
 def latest(run_ids: Iterable[uuid.UUID]) -> dict[uuid.UUID, Event]:
-    """The last event of each run, but for people's messages, which say nothing of where it is."""
-    last = dict(_by_run(Segment.objects.filter(run__in=run_ids, last_seq=F("run__last_seq"))))
-    steered = [id for id, event in last.items() if event.type == EventType.RUN_MESSAGE]
-    earlier = (each for each in readable(steered) if each[1].type != EventType.RUN_MESSAGE) if steered else ()
-    return last | dict(sorted(earlier, key=lambda each: each[1].seq))
+    """The event that says where each run is. That is its last, but for people's messages.
+
+    Of a run that waits for a model or a server it is the failure, after which other branches may have gone on.
+    """
+    rows = Segment.objects.filter(run__in=run_ids, last_seq=F("run__last_seq"))
+    last: dict[uuid.UUID, Event] = {}
+    stalled = set()
+    for id, waiting_on, last_seq, packed in rows.values_list("run_id", "run__waiting_on", "last_seq", "packed"):
+        for event in _unpack(id, last_seq, packed)[-1:]:
+            last[id] = event
+            if waiting_on == WaitingOn.MODEL and event.type not in OUTAGES:
+                stalled.add(id)
+    steered = {id for id, event in last.items() if event.type == EventType.RUN_MESSAGE}
+    journals: dict[uuid.UUID, list[Event]] = defaultdict(list)
+    for id, event in sorted(readable(stalled | steered), key=lambda each: each[1].seq):
+        if event.type != EventType.RUN_MESSAGE:
+            journals[id].append(event)
+    for id, journal in journals.items():
+        last[id] = next(iter(outages_in(journal).values()), journal[-1]) if id in stalled else journal[-1]
+    return last
 
 
 def of_type(run_ids: Iterable[uuid.UUID], type: EventType) -> list[tuple[uuid.UUID, Event]]:

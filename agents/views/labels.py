@@ -81,6 +81,8 @@ def title_of(step: Step) -> str:
 
 
 def note_on(step: Step) -> str:
+    if step.outage:
+        return one_line(step.outage.data["error"])
     match step.kind:
         case Kind.AGENT:
             return one_line(step.opening["task"]) if step.parent else ""

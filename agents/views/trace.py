@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from agents import ProgramAgent
 from agents.engine.calls import ENDS, CallRecord, Phase
-from agents.engine.events import THREAD, Address, Event, EventType, place_in_turn
+from agents.engine.events import THREAD, Address, Event, EventType, outages_in, place_in_turn
 from agents.models import RunStatus
 from agents.patterns.context import Note
 from agents.views.status import State
@@ -80,6 +80,8 @@ class Step:
         """Whether it is a member that works beside others."""
         self.was_halted = False
         """Whether its run failed in another lane."""
+        self.outage: Event | None = None
+        """The failure of a model or an MCP server that it waits to try again."""
 
     def add(self, event: Event) -> None:
         (self.thread if event.type in THREAD else self.events).append(event)
@@ -88,6 +90,8 @@ class Step:
 
     @cached_property
     def state(self) -> State:
+        if self.outage:
+            return State.WAITING
         if self.kind is Kind.CALL:
             return _state_of_call(self.call, self._pace, run_ended=bool(self._ending))
         if self.kind is Kind.NOTE:
@@ -98,7 +102,7 @@ class Step:
             return State.FAILED if self._ending == RunStatus.FAILED and not self.was_halted else State.CANCELLED
         states = {child.state for child in self.under_way}
         is_held_up = bool(states) and states <= {State.WAITING, State.UNKNOWN}
-        return State.WAITING if is_held_up or self.events[-1].type == EventType.MODEL_FAILED else self._pace
+        return State.WAITING if is_held_up else self._pace
 
     @property
     def under_way(self) -> list["Step"]:
@@ -171,6 +175,9 @@ class Trace:
                 failed_in = self.find(event.data.get("step", ""))
         if failed_in and not failed_in.is_finished:
             self._blame(failed_in.address)
+        for id, failure in outages_in(() if ending else journal).items():
+            if step := self.find(id):
+                step.outage = failure
 
     @cached_property
     def steps(self) -> list[Step]:

@@ -9,6 +9,7 @@ from django.db import connections
 
 from agents import Agent, Model, Supervisor
 from agents.llm.scripted import ScriptedModel, call
+from agents.patterns.steering import YIELD
 from tests.support.ledger import budget, lookup, note
 
 
@@ -27,7 +28,8 @@ class Scripts(Model):
 
     def complete(self, prompt, on_text):
         self.prompts.append(replace(prompt, messages=list(prompt.messages)))
-        agent, turn = prompt.path[-1], sum(message["role"] == "assistant" for message in prompt.messages)
+        agent = prompt.path[-1]
+        turn = sum(message["role"] == "assistant" and message["content"] != YIELD for message in prompt.messages)
         lines = [*self.scripts.get(agent, ()), f"{agent} is done"]
         return ScriptedModel(lines[turn]).complete(prompt, on_text)
 

@@ -2,12 +2,10 @@ import importlib.util
 import json
 import logging
 import os
-import signal
 import subprocess
 import sys
-from copy import copy
+import threading
 from functools import partial
-from pathlib import Path
 
 import pytest
 
@@ -17,67 +15,20 @@ from agents.engine import mcp_step
 from agents.llm.scripted import call
 from agents.models import WorkerQuerySet
 from agents.tools.errors import DefinitionError
+from agents.views.trace import Trace
 from approvals.core.errors import Invalid
 from hitl_project.doctor.mcp_servers import tools_of
 from hitl_project.logs import TextFormatter
 from tests.support.ledger import budget
-from tests.support.ports import free_port, is_open
+from tests.support.mcp_servers import TOKEN, Shop
 from tests.support.races import at_once, overtaken
+from tests.support.regions import regions, to, waiting_in
 from tests.support.runs import Driven
-from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.xdist_group("mcp")
 
-SCRIPT = Path(__file__).parents[2] / "support" / "mcp_shop.py"
-TOKEN = "tok-0123456789"
 NUMBER = {"type": "object", "properties": {"number": {"type": "string"}}}
 refund = partial(call, "shop_refund")
-
-
-class Shop:
-    def __init__(self, folder, over):
-        self.folder, self.port, self.process = folder, free_port(), None
-        self.command = [sys.executable, str(SCRIPT), str(folder)]
-        self.url = f"http://127.0.0.1:{self.port}/mcp"
-        stdio = {"command": self.command, "env": {"SHOP_TOKEN": TOKEN}}
-        http = {"url": self.url, "headers": {"Authorization": f"Bearer {TOKEN}"}}
-        self.server = MCPServer("shop", read_only=["find"], **(stdio if over == "stdio" else http))
-
-    def come_back(self):
-        (self.folder / "away").unlink(missing_ok=True)
-        if self.server.url and not (self.process and self.process.poll() is None and is_open(self.port)):
-            self.stop()
-            self.process = subprocess.Popen([*self.command, str(self.port)])
-            eventually(lambda: is_open(self.port))
-
-    def go_away(self):
-        (self.folder / "away").touch()
-        self.stop()
-
-    def stop(self):
-        if self.process:
-            self.process.kill()
-            self.process.wait()
-        elif self.server.command and (session := self.server.connection._session) and not session.is_closed:
-            os.kill(self.server.connection.call(session, "find", {"number": "process"})["id"], signal.SIGKILL)
-            eventually(lambda: session.is_closed)
-
-    def lists(self, *tools):
-        listed = [{"name": name, "inputSchema": schema} for name, schema in tools]
-        (self.folder / "tools.json").write_text(json.dumps(listed))
-
-    def having(self, **options):
-        """The same process, with other options."""
-        vars(server := copy(self.server)).update(options)
-        return server
-
-    def clerk(self, **options):
-        return Agent("clerk", tools=[self.having(**options)])
-
-    @property
-    def effects(self):
-        calls = map(json.loads, (self.folder / "calls").read_text().splitlines())
-        return [arguments for name, arguments in calls if name != "find"]
 
 
 @pytest.fixture(scope="module")
@@ -322,6 +273,33 @@ def test_threads_share_one_connection(shop):
 
     sessions, results = zip(*at_once(*(partial(find, number) for number in range(12))), strict=True)
     assert (len(set(sessions)), list(results)) == (1, [f"find {number} is done" for number in range(12)])
+
+
+def test_a_member_that_is_asked_twice_in_a_turn_has_one_list_and_two_approvals(shop, start, reviewer, monkeypatch):
+    together, list_tools = threading.Barrier(2, timeout=30), shop.server.connection.list_tools
+    with monkeypatch.context() as at_first:
+        at_first.setattr(shop.server.connection, "list_tools", lambda: (together.wait(), list_tools())[1])
+        run = start(regions(shop.server, north=[refund(number="A")], regions=[to("north", "north")]))
+    assert [event.type for event in run.journal].count("tools.listed") == 1
+    reviewer.edit(run.pending[0], number="B")
+    reviewer.approve(run.request)
+    assert (run.advance().status, sorted(each["number"] for each in shop.effects)) == ("completed", ["A", "B"])
+
+
+def test_a_member_whose_server_is_away_says_so_while_the_others_go_on(shop, start, reviewer, operator, monkeypatch):
+    monkeypatch.setattr(WorkerQuerySet, "agents_served", lambda self: {"regions"})
+    monkeypatch.setattr(mcp_step, "BACKOFF", (600,))
+    run = start(regions(shop.server, north=[refund(number="A")], south=[call("budget", amount=2)]))
+    shop.go_away()
+    reviewer.approve(waiting_in(run, "north"))
+    assert run.advance().waiting_on == "approval"
+    assert "The MCP server shop is not available" in operator.client.get(run.get_absolute_url()).text
+    assert [step.state for step in Trace(run.journal, None).steps if step.is_lane] == ["waiting"] * 2
+
+    reviewer.approve(run.request)
+    assert (run.advance().waiting_on, run.journal[-1].type) == ("model", "agent.finished")
+    assert "Waiting for an MCP server" in operator.client.get("/runs").text
+    assert [event.type for event in run.journal].count("server.failed") == 1
 
 
 FORKING = """

@@ -3,13 +3,15 @@ import time
 from contextvars import ContextVar
 
 import pytest
+from pydantic import BaseModel
 
 from agents import Agent, Model, ModelError, Reply, Supervisor, actions, testing, tool
 from agents.engine import join, model_step
+from agents.engine.lease import Lease
 from agents.engine.prompt_store import PromptStore
 from agents.llm.interface import ModelUnavailable
 from agents.llm.scripted import call
-from agents.models import Run
+from agents.models import Run, WorkerQuerySet
 from agents.tools.errors import DefinitionError
 from approvals.calls import pauses
 from tests.support.ledger import budget
@@ -257,6 +259,46 @@ def test_a_worker_that_has_lost_the_run_writes_nothing_in_any_branch(start, effe
         known = run.take_back().last_seq
     assert run.last_seq == known
     assert ([request.kind for request in run.advance().pending], effects) == (["recovery"] * 2, ["slow"] * 2)
+
+
+def test_nested_supervisors_that_have_lost_the_run_leave_the_database_alone(start, gate, slow, monkeypatch):
+    lost, tries, lock = threading.Event(), [], Lease.lock
+    inner = Supervisor("inner", agents=[Agent("north", tools=[slow]), Agent("south")], parallel=True)
+    scripts = {"north": [call("slow")], "south": [once(lost, "Too late.")]}
+    model = Scripts(outer=[to("inner", "nobody")], inner=[to("north", "south")], **scripts)
+    run = start(Supervisor("outer", agents=[inner], parallel=True, model=model), advance=False)
+    with gate.holding(run), monkeypatch.context() as another_process:
+        eventually(lambda: model.asked("south"))
+        another_process.setattr("agents.engine.lease._held", set())
+        another_process.setattr(Lease, "lock", lambda self: tries.append(self) or lock(self))
+        run.take_back()
+        lost.set()
+        eventually(lambda: tries)
+        time.sleep(0.3)  # in which two joins could wake each other for ever
+        assert len(tries) <= 4
+
+
+def test_a_run_says_which_member_waits_for_its_model_though_another_worked_last(start, reviewer, operator, monkeypatch):
+    monkeypatch.setattr(WorkerQuerySet, "agents_served", lambda self: {"regions"})
+    run = start(regions(north=[ModelUnavailable("It is overloaded.", retry_after=600)], south=[TWO]))
+    reviewer.approve(run.request)
+    assert (run.advance().waiting_on, run.journal[-1].type) == ("model", "agent.finished")
+    assert "It is overloaded." in operator.client.get("/runs").text
+
+
+def test_a_typed_result_is_the_supervisors_own_and_it_gets_its_members_as_json(start, reviewer):
+    class Spent(BaseModel):
+        total: int
+
+    members = [Agent(name, tools=[budget], output=Spent) for name in ("north", "south")]
+    north, south = [ONE, call("final_answer", total=1)], [call("final_answer", total=each) for each in ("none", 0)]
+    too_soon, at_last = [*to("north", "south"), call("final_answer", total=9)], call("final_answer", total=1)
+    model = Scripts(regions=[too_soon, at_last], north=north, south=south)
+    run = start(Supervisor("regions", agents=members, parallel=True, output=Spent, model=model))
+    assert run.output_data is None
+    reviewer.approve(run.request)
+    assert run.advance().output_data == {"total": 1}
+    assert all(map(str.startswith, run.results, ['{"total": 1}', '{"total": 0}', "Your answer was not accepted"]))
 
 
 def test_a_crash_is_blamed_on_all_the_code_that_was_running(start, gate, slow):

@@ -17,7 +17,9 @@ from approvals.audit.sentences import sentence
 from approvals.core.errors import Forbidden
 from tests.support.ledger import AFTER_THE_PAUSE, UP_TO_THE_PAUSE, budget, nested, solo
 from tests.support.people import Person
+from tests.support.regions import Gate, regions
 from tests.support.runs import Driven
+from tests.support.waiting import eventually
 
 TEXT = "Answer in Dutch"
 PAY = call("budget", amount=5)
@@ -67,6 +69,31 @@ def test_one_that_overtakes_a_prepared_request_is_in_it(start, operator):
     assert (heard(run), "4111" in run.last_prompt("solo")) == ([1, 1], False)
     stored = [PromptStore(run.journal).unpack(each) for each in run.journal if each.type == EventType.MODEL_STARTED]
     assert stored == [prompt.messages for prompt in run.model.prompts]
+
+
+def test_one_that_overtakes_a_request_of_one_branch_leaves_every_stored_prompt_readable(start, operator):
+    gate = Gate()
+
+    def redact(messages):
+        if not gate.reached.is_set():
+            gate.wait()
+        return [{**each, "content": each["content"].replace("4111", "[card]")} for each in messages]
+
+    def reply(prompt):
+        assert gate.reached.wait(30)
+        actions.send_message(run.pk, f"{TEXT} 4111", by=operator.actor)
+        return call("lookup")
+
+    agent = regions(north=[call("lookup")], south=[reply])
+    agent.members["north"].prepare_messages = redact
+    run = start(agent, advance=False)
+    with gate.holding(run):  # and meanwhile south stores pieces that north's first request has too
+        eventually(lambda: any(event.type == EventType.AGENT_FINISHED for event in run.journal))
+    told = [str(prompt.messages) for prompt in run.model.asked("north")]
+    assert (run.status, [f"{TEXT} [card]" in each for each in told]) == ("completed", [True, True])
+    for name in ("regions", "north", "south"):
+        own = (each for each in run.journal if each.type == EventType.MODEL_STARTED and each.address.path[-1] == name)
+        assert list(map(PromptStore(run.journal).unpack, own)) == [prompt.messages for prompt in run.model.asked(name)]
 
 
 def test_it_is_in_a_try_after_an_outage_in_a_retry_and_in_a_follow_up(start, operator):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from agents import Agent
+from agents import Agent, actions
 from agents.llm.openai_model import default_model
 from tests.support.ledger import budget, solo
 from tests.support.provider import Stream, call, chunk
@@ -72,6 +72,19 @@ def test_a_run_that_began_on_responses_resumes_on_chat_completions(provider, sta
     reviewer.approve(run.request)
     assert (run.advance().answer, effects) == ("Done.", [5])
     assert provider.requests[-1].messages[2] == {"role": "assistant", "content": "Paying.", "tool_calls": [paying]}
+
+
+def test_a_message_follows_the_results_and_keeps_its_place_among_the_reasoning(provider, start, operator, reviewer):
+    provider.will(call("budget", amount=5), call("lookup"), "Klaar.")
+    run = start(solo())
+    actions.send_message(run.pk, "Answer in Dutch", by=operator.actor)
+    reviewer.approve(run.request)
+    assert (run.advance().answer, len(provider.requests)) == ("Klaar.", 3)
+    before, last = (request.body["input"] for request in provider.requests[1:])
+    turn = ["reasoning", "function_call", "function_call_output"]
+    assert [item.get("role", item["type"]) for item in last[2:]] == [*turn, "assistant", "user", *turn]
+    assert before[-1]["content"].endswith("operator says:\nAnswer in Dutch")
+    assert last[: len(before)] == before
 
 
 def test_commentary_alone_is_no_answer_and_the_model_goes_on_from_it(provider, start, effects):
