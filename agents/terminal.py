@@ -68,6 +68,9 @@ class Trace:
     def _say_who(self, event: Event) -> None:
         """The lines of parallel members are mixed, so there a heading marks each change from one to another."""
         step, path = event.address.step, event.address.path
+        if not step:  # a message or an MCP server's failure, which is no agent's line
+            self._speaker = ""
+            return
         is_start = event.type == EventType.AGENT_STARTED
         speaker = step if is_start or event.type == EventType.AGENT_FINISHED else step.rpartition(".")[0]
         if is_start or (self._is_parallel and speaker != self._speaker):

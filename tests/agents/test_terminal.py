@@ -3,7 +3,7 @@ import io
 import pytest
 from django.core.management import CommandError, call_command
 
-from agents import ModelError, OutcomeUnknown, ask_human, tool
+from agents import ModelError, OutcomeUnknown, actions, ask_human, tool
 from agents.llm.scripted import ScriptedModel, call
 from agents.models import Run
 from approvals.calls.models import Decision, Request
@@ -46,6 +46,16 @@ def test_each_line_of_parallel_members_is_under_its_own_heading(terminal, review
         above = output.partition(f"result of budget: allocated {amount}")[0].splitlines()
         assert next(line for line in reversed(above) if "(regions >" in line).strip().startswith(heading)
     assert sorted(effects) == [1, 2]
+
+
+def test_a_message_among_parallel_members_is_printed(terminal, operator):
+    def reply(prompt):
+        actions.send_message(Run.objects.get().pk, "Be brief", by=operator.actor)
+        return "Noted."
+
+    output = terminal(regions(north=[reply], south=[]), [], "")
+    assert "\nmessage from operator: Be brief" in output
+    assert "Completed: regions is done" in output
 
 
 def test_only_a_plain_yes_approves(terminal, reviewer, effects):
