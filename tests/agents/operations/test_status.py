@@ -61,6 +61,7 @@ def test_the_page_the_api_and_the_metrics_tell_the_same_story(busy, auditor):
     agents = {agent.pop("name"): agent for agent in status["agents"]}
     counts = {"queued": 1, "running": 0, "waiting_on_model": 1, "waiting_on_people": 1}
     standings = {"model": 1, "people": 1, "queued": 1}
+    assert agents["solo"].pop("spending") == {"cost": None, "unknown": 2}
     assert agents["solo"] == {"workers": 1, "pause": None, "standings": standings, "failing": None, **counts}
     assert {state: metrics["sayso_runs", "solo", state] for state in counts} == counts
     assert [(each["name"], each["alive"]) for each in status["workers"]] == [("here:1", True), ("gone:2", False)]
