@@ -14,9 +14,11 @@ MAX_NAMED = 100
 
 def replay_all(report: Callable[[Finding], None]) -> Finding:
     """Reports each run that would fail as it is found, and returns the sum."""
-    runs = Run.objects.filter(UNFINISHED)
-    total = runs.count()
-    failing = ((run, why) for run in runs.iterator(200) if (why := rehearsal.verdict(run)))
+    ids = list(Run.objects.filter(UNFINISHED).values_list("pk", flat=True))
+    total = len(ids)
+    # Each is read when its turn comes. Runs end meanwhile, and a parallel turn gives a cursor's connection back.
+    runs = (Run.objects.get(pk=id) for id in ids)
+    failing = ((run, why) for run in runs if (why := rehearsal.verdict(run)))
     named = 0
     for run, why in islice(failing, MAX_NAMED):
         report(failed(f"{settings.SAYSO_URL}{run.get_absolute_url()} ({run.agent}): {why}"))
