@@ -80,11 +80,12 @@ def _rehearse(journal: Journal, agent: Pattern) -> None:
     secrets.decrypt(journal.run)
     with suppress(Waiting, HandOver):
         run_agent(journal, agent, Brief(journal.run.task))
-    # Replay stops at an open request, and would miss its tool only once that is approved.
+    # Replay stops at an open request or at an author's code, before it has looked for every call's tool.
     for call in filter(_needs_its_tool, calls_in(journal.stored)):
         if call.tool not in mcp_step.tools_of(registry.along(call.address.path), journal.stored):
             raise changed_structure(call.events[0])
 
 
 def _needs_its_tool(call: CallRecord) -> bool:
-    return call.phase is Phase.APPROVED or (call.phase is Phase.WAITING and call.latest["kind"] == Kind.APPROVAL)
+    awaits_approval = call.phase is Phase.WAITING and call.latest["kind"] == Kind.APPROVAL
+    return awaits_approval or call.phase in (Phase.PROPOSED, Phase.APPROVED)

@@ -6,9 +6,11 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from agents import Agent, MCPServer, ModelUnavailable, ProgramAgent, Supervisor, actions, registry, tool
-from agents.engine import rehearsal
+from agents.engine import rehearsal, store
+from agents.engine.events import Address, Event, EventType
 from agents.llm.scripted import call
 from agents.models import JOURNAL_FORMAT, Run, Segment
+from approvals.core.transactions import writing
 from tests.support import ledger
 from tests.support.ledger import AFTER_THE_PAUSE, UP_TO_THE_PAUSE, budget, lookup, nested, note, solo
 from tests.support.regions import regions
@@ -65,6 +67,18 @@ def test_it_foretells_the_error_with_which_the_run_fails(start, deploy, reviewer
     for request in run.pending:
         reviewer.approve(request)
     assert "structure has changed" in foretold
+    assert run.advance().error.startswith(foretold)
+
+
+def test_a_call_that_is_queued_behind_a_request_needs_its_tool_too(start, deploy, reviewer):
+    """After a crash, replay stops before it validates the first queued call, and so never reaches the second."""
+    run = start(solo(), [call("budget", amount=5), call("lookup"), call("note", text="b")], "Done.")
+    with writing():
+        store.append(store.lock(run.pk), [Event.new(EventType.RUN_INTERRUPTED, Address())])
+    assert verdict(run) == ""
+    deploy(Agent("solo", tools=[budget, lookup]), run.model)
+    assert "(solo, note)" in (foretold := verdict(run))
+    reviewer.approve(run.request)
     assert run.advance().error.startswith(foretold)
 
 
