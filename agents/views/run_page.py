@@ -14,7 +14,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from agents import access, registry
-from agents.engine import store
+from agents.engine import rehearsal, store
 from agents.engine.calls import Phase
 from agents.engine.events import Address, Event, EventType
 from agents.engine.transitions import late_findings
@@ -208,6 +208,12 @@ class RunPage:
     @property
     def error(self) -> str:
         return error_of(self.run)
+
+    @cached_property
+    def why_it_would_fail(self) -> str:
+        """Only while it waits for people, so that a run at work is not replayed for every step."""
+        can_tell = hold_of(self.run) is Hold.PEOPLE and self.run.agent in registry.registered
+        return rehearsal.last_verdict(self.run.pk) if can_tell else ""
 
     @property
     def tokens(self) -> int:

@@ -1,5 +1,6 @@
 """The status of runs and steps: in words for a page."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -60,6 +61,8 @@ class RunSummary:
     progress: Progress | None = None
     """Of the request that it waits for, if that has stages."""
     expires_at: datetime | None = None
+    other_requests: int = 0
+    """How many more of its requests are open."""
     tries_again_at: datetime | None = None
     pause: Pause | None = None
     """It may hold a run that waits for something else as well."""
@@ -108,10 +111,12 @@ def _awaited(ids: list[UUID], viewer: User) -> dict[UUID | None, RunSummary]:
     visible = visible_requests(viewer).pending().filter(run_id__in=ids).annotate(approvals=standing_approvals)
     approvals = dict(visible.values_list("pk", "approvals"))
     # The last one wins: of each run, a recovery, then one that the viewer may open, then the oldest.
-    return {
+    awaited = {
         each.run_id: _awaiting(each, approvals.get(each.pk, 0), linked=each.pk in approvals)
         for each in sorted(newest_first, key=lambda each: (each.kind == Kind.RECOVERY, each.pk in approvals))
     }
+    counts = Counter(each.run_id for each in newest_first)
+    return {id: replace(summary, other_requests=counts[id] - 1) for id, summary in awaited.items()}
 
 
 def error_of(run: Run) -> str:

@@ -12,6 +12,7 @@ from agents.views import run_page
 from approvals.calls.deadlines import fire_deadlines
 from approvals.core.transactions import writing
 from tests.support.ledger import AFTER_THE_PAUSE, UP_TO_THE_PAUSE, budget, nested, note, solo
+from tests.support.regions import regions
 from tests.support.runs import Crash, Driven
 
 
@@ -45,6 +46,22 @@ def test_a_waiting_run_shows_each_step_and_opens_at_the_call_that_waits(start, o
     execution = page.hierarchy.below["execution"]
     assert [node.name for node in execution.members if node.is_here] == ["Executor"]
     assert "Output Not run yet." in read(operator, f"/runs/{run.pk}")
+
+
+def test_the_page_and_the_list_count_the_other_open_requests(start, operator, reviewer, read):
+    run = start(regions(north=[call("budget", amount=1)], south=[call("budget", amount=2)]))
+    pages = ("/runs", f"/runs/{run.pk}")
+    assert all("1 more request open" in read(operator, page) for page in pages)
+    reviewer.approve(run.pending[0])
+    assert run.advance().status == "waiting"
+    assert not any("more request" in read(operator, page) for page in pages)
+
+
+def test_a_waiting_run_says_when_changed_code_would_fail_it(start, deploy, operator, read):
+    run = start(solo(), call("budget", amount=5), "Done.")
+    assert "can no longer go on" not in read(operator, f"/runs/{run.pk}")
+    deploy(Agent("solo", tools=[note]), run.model)
+    assert "This run can no longer go on. The agent's structure has changed" in read(operator, f"/runs/{run.pk}")
 
 
 def test_the_answer_stands_beside_what_really_happened(start, operator, reviewer, read):
