@@ -32,12 +32,23 @@ def test_take_them(visit):
         company.runs[-1].advance()
         company.finance1.edit(company.budget(12_000), amount="9500")
 
-        def take(name, person, path):
-            page = visit(person, path, width=1360, height=944)
+        def show(person, path, height=944):
+            page = visit(person, path, width=1360, height=height)
             expect(page.locator("#connection")).to_have_text("Live")
+            return page
+
+        def take(name, page):
             page.screenshot(path=FOLDER / f"{name}.png")
 
-        take("audit", company.auditor, "/audit")
-        take("inbox", company.finance1, run.request.get_absolute_url())
-        take("run", company.finance1, run.get_absolute_url())
-        take("scene", company.finance1, sample(company, 5, "chat_usd").request.get_absolute_url())
+        reviewer = company.finance1
+        take("audit", show(company.auditor, "/audit"))
+        take("inbox", show(reviewer, run.request.get_absolute_url()))
+        take("scene", show(reviewer, sample(company, 5, "chat_usd").request.get_absolute_url()))
+        take("run", show(reviewer, sample(company, -1).get_absolute_url()))  # the sample with parallel members
+
+        sample(company, 0, "refund_agent")
+        table = show(reviewer, "/inbox", height=760)
+        table.get_by_role("link", name="Review together").click()
+        table.get_by_role("button", name="Select all 39").click()
+        expect(table.locator("#selected")).to_contain_text("Amount total")
+        take("batch", table)
