@@ -26,9 +26,10 @@ class RunCatalogue:
             yield from _from_servers(agent)
 
     def calls(self) -> Iterator[PastCall]:
+        tools = list(self.tools())
         # A tool that has gone is taken to have needed approval, as tools do by default.
-        free = {(tool.agent, tool.name) for tool in self.tools() if not tool.needs_approval}
-        schemas = {(tool.agent, tool.name): json.dumps(tool.schema) for tool in self.tools()}
+        free = {(tool.agent, tool.name) for tool in tools if not tool.needs_approval}
+        schemas = {(tool.agent, tool.name): json.dumps(tool.schema) for tool in tools}
         # A retry holds the calls of the run that failed, so that run is left out.
         for runs in newest_first(Run.objects.filter(retry=None).only("agent", "context", "starters", "number")):
             batch = {run.pk: run for run in runs}

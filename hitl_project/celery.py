@@ -16,9 +16,22 @@ app.config_from_object("django.conf:settings", namespace="CELERY")
 app.set_default()
 
 
-class SweeperStep(bootsteps.StartStopStep):
+class _ThreadStep(bootsteps.StartStopStep):
+    """Stops the thread that its `start` has put on the worker, if it has started one."""
+
+    attribute: str
+
+    def stop(self, parent: Any) -> None:
+        if hasattr(parent, self.attribute):
+            getattr(parent, self.attribute).stop()
+
+    terminate = stop
+
+
+class SweeperStep(_ThreadStep):
     """Starts the sweeper in every worker, however the worker was started."""
 
+    attribute = "sweeper"
     requires = ("celery.worker.components:Pool",)
 
     def start(self, parent: Any) -> None:
@@ -31,15 +44,11 @@ class SweeperStep(bootsteps.StartStopStep):
         parent.sweeper = Sweeper(parent.concurrency)
         parent.sweeper.start()
 
-    def stop(self, parent: Any) -> None:
-        if hasattr(parent, "sweeper"):
-            parent.sweeper.stop()
 
-    terminate = stop
-
-
-class NotificationStep(bootsteps.StartStopStep):
+class NotificationStep(_ThreadStep):
     """Starts the notification thread in every worker. It takes none of the pool's slots."""
+
+    attribute = "notifications"
 
     def start(self, parent: Any) -> None:
         from approvals.notifications.worker import NotificationWorker
@@ -47,16 +56,11 @@ class NotificationStep(bootsteps.StartStopStep):
         parent.notifications = NotificationWorker()
         parent.notifications.start()
 
-    def stop(self, parent: Any) -> None:
-        if hasattr(parent, "notifications"):
-            parent.notifications.stop()
 
-    terminate = stop
-
-
-class SlackStep(bootsteps.StartStopStep):
+class SlackStep(_ThreadStep):
     """Connects every worker to Slack, if that is set up. Slack gives each click to one of the connections."""
 
+    attribute = "slack"
     requires = (SweeperStep,)
 
     def start(self, parent: Any) -> None:
@@ -66,15 +70,11 @@ class SlackStep(bootsteps.StartStopStep):
             parent.slack = Listener()
             parent.slack.start()
 
-    def stop(self, parent: Any) -> None:
-        if hasattr(parent, "slack"):
-            parent.slack.stop()
 
-    terminate = stop
-
-
-class RetentionStep(bootsteps.StartStopStep):
+class RetentionStep(_ThreadStep):
     """Has every worker erase old content, if SAYSO_RETAIN_DAYS is set."""
+
+    attribute = "retention"
 
     def start(self, parent: Any) -> None:
         if settings.SAYSO_RETAIN_DAYS:
@@ -82,12 +82,6 @@ class RetentionStep(bootsteps.StartStopStep):
 
             parent.retention = Retention(settings.SAYSO_RETAIN_DAYS)
             parent.retention.start()
-
-    def stop(self, parent: Any) -> None:
-        if hasattr(parent, "retention"):
-            parent.retention.stop()
-
-    terminate = stop
 
 
 class CtrlCStep(bootsteps.StartStopStep):

@@ -9,7 +9,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 from functools import partial
 from typing import Any
 
@@ -25,7 +25,7 @@ from agents.engine.events import Address, Event, EventType
 from agents.engine.exceptions import LeaseLost
 from agents.engine.prompt_store import PromptStore
 from agents.engine.steering import messages_in
-from agents.engine.tool_runner import USER_ERRORS
+from agents.engine.tool_runner import USER_ERRORS, start_thread
 from agents.llm.interface import ModelError, Prompt, Reply
 from agents.models import JOURNAL_FORMAT, Run
 from agents.patterns import explainer
@@ -158,22 +158,13 @@ def _ask_model(agents: Sequence[Pattern], prompt: Prompt, on_text: Callable[[str
 
 def _while_wanted(exchange: Exchange, ask: Callable[[Callable[[str], None]], Answered]) -> Answered | None:
     """None if the request closes first, or this process is stopping. A model can block, so it has its own thread."""
-    answered: Future[Answered] = Future()
     hung_up, deadline = threading.Event(), time.monotonic() + PATIENCE
 
     def on_text(text: str) -> None:
         if hung_up.is_set():
             raise LeaseLost
 
-    def work() -> None:
-        try:
-            answered.set_result(ask(on_text))
-        except BaseException as error:
-            answered.set_exception(error)
-        finally:
-            connections.close_all()
-
-    threading.Thread(target=work, name="answer", daemon=True).start()
+    answered = start_thread(partial(ask, on_text), name="answer")
     try:
         while True:
             release_connection()

@@ -22,8 +22,6 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-PATIENCE = MAX_OUTAGE
-
 
 def equipped(journal: Journal, address: Address, agent: Pattern) -> Pattern:
     """The agent that starts at `address`, with its servers' tools. It asks each server once in a run."""
@@ -107,7 +105,7 @@ def _list(journal: Journal, address: Address, server: MCPServer) -> tuple["Sessi
     except ServerUnavailable as error:
         reason = str(error)
     waited = sum(event.data["retry_in"] or 0 for event in earlier)
-    delay = BACKOFF[min(len(earlier), len(BACKOFF) - 1)] if waited < PATIENCE else None
+    delay = BACKOFF[min(len(earlier), len(BACKOFF) - 1)] if waited < MAX_OUTAGE else None
     outage = {"server": server.name, "error": reason, "needed_at": address.step, "waited": waited, "retry_in": delay}
     journal.add(EventType.SERVER_FAILED, Address(path=address.path), **outage)
     if delay is None:

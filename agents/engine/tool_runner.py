@@ -13,7 +13,7 @@ from copy import deepcopy
 from dataclasses import replace
 from functools import cache
 from itertools import groupby, islice
-from typing import Any
+from typing import Any, TypeVar
 
 from asgiref.sync import ThreadSensitiveContext, sync_to_async
 from django.db import connections
@@ -35,6 +35,7 @@ from approvals.core.text import encodable, excerpt, storable
 from approvals.core.transactions import release_connection, require_no_transaction
 
 logger = logging.getLogger(__name__)
+T = TypeVar("T")
 
 MAX_DETAILS = 20_000
 MAX_IMAGES = 4
@@ -44,8 +45,8 @@ GRACE = 0.25
 """Seconds after a time-out in which a cancelled coroutine may unwind."""
 USER_ERRORS = (Exception, SystemExit, asyncio.CancelledError)
 
-_left_running: dict[threading.Thread, tuple[str, str]] = {}
-"""Each one's call and tool."""
+_left_running: dict[Future[Any], tuple[str, str]] = {}
+"""The key and the tool's name of each call that has timed out and not yet returned."""
 _starting_loop = threading.Lock()
 
 
@@ -165,6 +166,22 @@ def left_running() -> dict[str, str]:
     return dict(_left_running.copy().values())
 
 
+def start_thread(function: Callable[[], T], *, name: str) -> Future[T]:
+    """Runs `function` in a daemon thread. A ThreadPoolExecutor would keep the process alive if it never returned."""
+    outcome: Future[T] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(function())
+        except BaseException as error:
+            outcome.set_exception(error)
+        finally:
+            connections.close_all()
+
+    threading.Thread(target=work, name=name, daemon=True).start()
+    return outcome
+
+
 def _invoke(tool: AnyTool, function: Callable[..., Any], arguments: str, given: str, call: ToolCall) -> Any:
     """Call the tool's function or one of its hooks, with values of its own that nothing else has touched."""
     release_connection()
@@ -189,21 +206,10 @@ def _invoke(tool: AnyTool, function: Callable[..., Any], arguments: str, given: 
 
     if tool.timeout is None:
         return to_the_end()
-    outcome: Future[Any] = Future()
-
-    def work() -> None:
-        try:
-            outcome.set_result(to_the_end())
-        except BaseException as error:
-            outcome.set_exception(error)
-        finally:
-            connections.close_all()
-
-    thread = threading.Thread(target=work, name="tool", daemon=True)
-    thread.start()
+    outcome = start_thread(to_the_end, name="tool")
     if not wait([outcome], tool.timeout + GRACE).done:
-        _left_running[thread] = (call.key, tool.name)
-        outcome.add_done_callback(lambda _: _left_running.pop(thread))
+        _left_running[outcome] = (call.key, tool.name)
+        outcome.add_done_callback(_left_running.pop)
         logger.warning("%s has outlasted its time-out of %s s, and is left running.", tool.name, tool.timeout)
         raise StillRunning(f"it did not finish within its time-out of {tool.timeout} s, and may still be running")
     return outcome.result()

@@ -110,7 +110,7 @@ def read_reply(chunks: Iterable[dict[str, Any]], prompt: Prompt, on_text: Callab
             raise Garbled(exact_json.as_written(chunk)) from None
         text.add(piece)  # outside `try`: what `on_text` raises is not the server's fault
     if not began:
-        raise BrokenReply("The model server answered with no reply.")
+        raise BrokenReply(replies.EMPTY)
     drafts = calls.finish()
     replies.check_ending(reasons, ended=ended, arguments=[draft.arguments for draft in drafts])
     proposed = [replies.proposed_call(draft.name, draft.arguments, draft.id, draft.extra) for draft in drafts]

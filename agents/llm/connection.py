@@ -20,6 +20,7 @@ import openai
 from agents.llm.config import Api, Server
 from agents.llm.failures import Complaint, quote
 from agents.llm.interface import BrokenReply, ModelError, ModelUnavailable
+from agents.llm.replies import BROKE_OFF
 
 Arrival = bytes | Future[None]
 """A piece of a response, or the end of its exchange."""
@@ -93,7 +94,7 @@ class Connection:
         reason = quote(str(cause) or type(cause).__name__, server)
         url = server.url
         if answered:
-            return BrokenReply(f"The model server broke off in the middle of its reply. ({reason})")
+            return BrokenReply(f"{BROKE_OFF} ({reason})")
         if isinstance(error, openai.APIConnectionError):
             return ModelUnavailable(f"The model server at {url.value} cannot be reached. Check {url.name}. ({reason})")
         return ModelError(f"The request to the model could not be sent. Check its parameters and messages. ({reason})")

@@ -10,6 +10,8 @@ from agents.llm.prices import Price, at_price, is_price
 
 Message = dict[str, Any]
 """One Chat Completions message: `role`, `content`, and perhaps `tool_calls` or `tool_call_id`."""
+NO_REPLY = "(no reply)"
+"""What a conversation holds in place of a reply without text."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,8 @@ from agents.llm.interface import BrokenReply, ModelError, ProposedCall, Reply
 
 MAX_CHARACTERS = 2_000_000
 MAX_CALLS = 500
+BROKE_OFF = "The model server broke off in the middle of its reply."
+EMPTY = "The model server answered with no reply."
 FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 
 # Servers invent their own finish reasons, such as "content_filter: RECITATION". Any other one is an ordinary end.
@@ -65,7 +67,7 @@ def check_ending(reasons: Collection[str], *, ended: bool, arguments: Sequence[s
     reason = ", ".join(sorted(reasons)).lower()
     # Only the word that matched is shown: the rest is the server's own text.
     if aborted := ABORTED.search(reason):
-        raise BrokenReply(f"The model server broke off in the middle of its reply. (finish reason: {aborted[0]})")
+        raise BrokenReply(f"{BROKE_OFF} (finish reason: {aborted[0]})")
     if FILTERED.search(reason):
         raise ModelError("The model server's content filter stopped the reply. Reword the task or instructions.")
     # Cut-off arguments go to the gate, which tells the model. Arguments that never began would pass for `{}`.
@@ -75,7 +77,7 @@ def check_ending(reasons: Collection[str], *, ended: bool, arguments: Sequence[s
             "or the server's context size."
         )
     if not ended:
-        raise BrokenReply("The model server broke off in the middle of its reply.")
+        raise BrokenReply(BROKE_OFF)
 
 
 def token_counts(usage: Mapping[str, Any]) -> dict[str, int]:

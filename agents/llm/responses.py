@@ -12,7 +12,7 @@ from typing import Any
 from agents.llm import exact_json, replies
 from agents.llm.events import DONE, Garbled
 from agents.llm.failures import Complaint
-from agents.llm.interface import BrokenReply, Message, ModelError, Prompt, Reply
+from agents.llm.interface import NO_REPLY, BrokenReply, Message, ModelError, Prompt, Reply
 
 Item = dict[str, Any]
 
@@ -20,8 +20,6 @@ OUTPUT_ITEMS = "output_items"
 """The key of a reply's `extra`, and so of its message, that holds the items."""
 OLD_REASONING = "earlier reasoning"
 """Among what a server has refused: the reasoning items of the conversation so far."""
-NO_REPLY = "(no reply)"
-"""What a conversation holds in place of a reply without text."""
 
 MAX_CALL_ID = 64
 ENCRYPTED = "reasoning.encrypted_content"
@@ -186,9 +184,9 @@ def read_reply(events: Iterable[dict[str, Any]], prompt: Prompt, on_text: Callab
             case {"choices": _}:
                 raise Garbled(exact_json.as_written(event))
     if not began:
-        raise BrokenReply("The model server answered with no reply.")
+        raise BrokenReply(replies.EMPTY)
     if response is None:
-        raise BrokenReply("The model server broke off in the middle of its reply.")
+        raise BrokenReply(replies.BROKE_OFF)
     if response.get("error"):
         raise Complaint.in_stream(response)
     items = [item for _, item in sorted(finished, key=lambda pair: pair[0])]

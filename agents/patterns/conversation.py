@@ -1,12 +1,13 @@
 """A conversation with a model: its history, and the loop that Agent and Supervisor share."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from itertools import count
 from typing import Any
 
-from agents.llm.interface import Message, ProposedCall, Reply
+from agents.llm.interface import NO_REPLY, Message, ProposedCall, Reply
 from agents.patterns import text_calls
 from agents.patterns.base import Pattern
 from agents.patterns.context import Brief, Context
@@ -21,6 +22,11 @@ SHORTEST_EXCERPT = 1000
 def section(tag: str, body: str) -> str:
     """One labelled part of a prompt, or nothing if it would be empty."""
     return f"<{tag}>\n{body}\n</{tag}>" if body else ""
+
+
+def json_for_section(data: dict[str, Any]) -> str:
+    """One line of JSON with `<` escaped, so that no text in it can close the section's tag."""
+    return json.dumps(data, ensure_ascii=False).replace("<", "\\u003c")
 
 
 def paragraphs(*parts: str) -> str:
@@ -58,7 +64,7 @@ class Conversation:
         if reply.calls:
             self.add_results(reply, [correction] * len(reply.calls))
         else:
-            self.messages.append({**reply.extra, "role": "assistant", "content": reply.text.strip() or "(no reply)"})
+            self.messages.append({**reply.extra, "role": "assistant", "content": reply.text.strip() or NO_REPLY})
             self.messages.append({"role": "user", "content": correction})
 
     def _unique_id(self, given: str) -> str:

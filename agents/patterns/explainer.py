@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from agents.llm.interface import Message, Reply
-from agents.patterns.conversation import paragraphs, section
+from agents.patterns.conversation import json_for_section, paragraphs, section
 from agents.patterns.steering import Said
 
 ROLE = "Explainer"
@@ -44,8 +44,11 @@ def messages(
     edited = {"edited_by_a_reviewer": True} if call.is_edited else {}
     record = paragraphs(
         section("work", "\n".join([*work, _turn("assistant", reply.text, calls)])),
-        section("call", _line({"tool": call.tool, **what, **edited})),
-        section("instructions_from_people_since", "\n".join(_line(each._asdict()) for each in call.messages_since)),
+        section("call", json_for_section({"tool": call.tool, **what, **edited})),
+        section(
+            "instructions_from_people_since",
+            "\n".join(json_for_section(each._asdict()) for each in call.messages_since),
+        ),
     )
     first, *rest = [*(text for exchange in earlier for text in exchange), question]
     return [
@@ -60,8 +63,4 @@ def _calls_in(message: Message) -> list[Any]:
 
 
 def _turn(role: object, content: object, calls: list[Any]) -> str:
-    return _line({"role": role, "content": content, **({"calls": calls} if calls else {})})
-
-
-def _line(data: dict[str, Any]) -> str:
-    return json.dumps(data, ensure_ascii=False).replace("<", "\\u003c")  # so that nothing in it can close the tag
+    return json_for_section({"role": role, "content": content, **({"calls": calls} if calls else {})})

@@ -96,7 +96,7 @@ def _decider(pending: Pending, team_name: str | None, tester: Actor, people: Cou
 @contextmanager
 def _deployed(agent: Pattern, model: ScriptedModel | None) -> Iterator[None]:
     with patch.object(registry, "registered", {}), ExitStack() as patches:
-        patches.enter_context(patch.object(mcp_step, "PATIENCE", 0))  # a test must not wait an hour for a server
+        patches.enter_context(patch.object(mcp_step, "MAX_OUTAGE", 0))  # a test must not wait an hour for a server
         if model:  # a script is read in order, so parallel members take turns
             patches.enter_context(patch.object(join, "MAX_AT_ONCE", 1))
         for pattern in registry.register(agent).walk():

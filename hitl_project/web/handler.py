@@ -1,7 +1,7 @@
 """Django's ASGI handler, changed so that no account and no stopping server keeps a request waiting."""
 
 import asyncio
-from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -43,14 +43,14 @@ class ASGIHandler(asgi.ASGIHandler):
         line = self._lines.setdefault(self._accounts.get(credential, credential), asyncio.Semaphore(MAX_IN_FLIGHT))
         is_excess = line.locked() and HAS_POLLED not in scope
         await line.acquire()
-        leaving: list[Callable[[], None]] = [line.release]
+        slot = ExitStack()
+        slot.callback(line.release)
 
         async def answer(message: Any) -> None:
-            if leaving:  # before the body, which a client may be slow to read
-                leaving.pop()()
+            slot.close()  # before the body, which a client may be slow to read
             await send(message)
 
-        try:
+        with slot:
             if is_excess and closing.is_set():  # a long line would outlast the time that there is to stop in
                 refusal = JsonResponse(
                     {"code": "unavailable", "detail": STOPPING}, status=503, headers={"Retry-After": 1}
@@ -58,9 +58,6 @@ class ASGIHandler(asgi.ASGIHandler):
                 await self.send_response(refusal, answer)
             else:
                 await super().__call__(scope, receive, answer)
-        finally:
-            if leaving:
-                leaving.pop()()
 
     async def get_response_async(self, request: Any) -> HttpResponseBase:
         response = await sync_to_async(self._respond)(request)

@@ -16,9 +16,8 @@ from agents.patterns.program.errors import PlanRefused
 from agents.tools.definition import AnyTool
 from agents.tools.errors import DefinitionError
 from agents.tools.serializers import Loader, for_pydantic
+from agents.tools.signature import Schema
 from approvals.core import canonical
-
-Schema = dict[str, Any]
 
 DECIMAL = re.compile(r"-?[0-9]{1,200}(\.[0-9]{1,200})?(E[-+]?[0-9]{1,2})?")
 

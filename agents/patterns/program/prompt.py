@@ -5,10 +5,11 @@ from textwrap import indent
 
 from agents.patterns import prompts
 from agents.patterns.conversation import paragraphs, section
-from agents.patterns.program.functions import Function, Schema
+from agents.patterns.program.functions import Function
 from agents.patterns.program.limits import MAX_CALLS, MAX_SIZE, MAX_STEPS
 from agents.patterns.program.plan import MAX_PLAN
 from agents.tools.questions import ask_human
+from agents.tools.signature import Schema
 from approvals.core.canonical import MAX_ARGUMENTS
 
 LANGUAGE = f"""\

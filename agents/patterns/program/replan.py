@@ -8,7 +8,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from agents.patterns.conversation import paragraphs, section
+from agents.patterns.conversation import json_for_section, paragraphs, section
 from agents.patterns.program.executor import Attempt, Entry
 from agents.patterns.program.functions import Function
 from agents.patterns.program.interpreter import UNKNOWN, Call, Interpreter
@@ -40,17 +40,17 @@ def request_for(attempt: Attempt, functions: Mapping[str, Function], variables: 
 
     assert attempt.unsuccessful
     assert attempt.unsuccessful.result
+    was_sent_back = attempt.unsuccessful.result.was_sent_back
     record = {
         "ran": [described(entry) for entry in (*attempt.reused, *attempt.submitted) if entry.ran],
         "denied": described(attempt.unsuccessful),
         "reason": attempt.objection,
-        **({"sent_back": True} if attempt.unsuccessful.result.was_sent_back else {}),
+        **({"sent_back": True} if was_sent_back else {}),
         "not_run": [described(entry) for entry in attempt.unreached[:MAX_CALLS]],
         "names": [name for name in variables if name != "_"],
     }
-    text = json.dumps(record, ensure_ascii=False).replace("<", "\\u003c")  # so that nothing in it can close the tag
-    advice = SENT_BACK if attempt.unsuccessful.result.was_sent_back else DENIED
-    return paragraphs(LEAD, section("replan", text), REQUEST.format(denied=advice))
+    advice = SENT_BACK if was_sent_back else DENIED
+    return paragraphs(LEAD, section("replan", json_for_section(record)), REQUEST.format(denied=advice))
 
 
 def _described(entry: Entry, blind: Call | None) -> dict[str, Any]:

@@ -6,9 +6,9 @@ from collections.abc import Container, Mapping
 from typing import Any
 
 from agents.patterns.program.built_ins import BUILT_INS
-from agents.patterns.program.functions import Function, Schema, ValueType
+from agents.patterns.program.functions import Function, ValueType
 from agents.tools.definition import AnyTool
-from agents.tools.signature import portable
+from agents.tools.signature import Schema, portable
 from approvals.core import canonical
 
 MAX_DEPTH = 6

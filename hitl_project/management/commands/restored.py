@@ -1,6 +1,5 @@
 """`sayso restored`: pauses the work that was unfinished in a backup, because it may have run since."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from django.conf import settings
@@ -18,14 +17,8 @@ from approvals.core.commands import SaysoCommand, prepare_database
 REASON = "Restored from a backup. Its unfinished calls may have run since: check each before resuming."
 
 
-@dataclass(frozen=True)
-class Unfinished:
-    runs: list[Run]
-    outside_calls: list[Request]
-
-
 @audited()
-def hold_unfinished_work() -> Unfinished:
+def _pause_unfinished_work() -> list[Run | Request]:
     """Also ends every session and one-time link, because those that were ended or used since work again."""
     runs = Run.objects.exclude(status__in=ENDED)
     undone = Q(status=Status.PENDING) | Q(status=Status.APPROVED, outcome=Outcome.PENDING)
@@ -36,7 +29,7 @@ def hold_unfinished_work() -> Unfinished:
         pauses.pause(account, by=SHELL, reason=REASON)
     Session.objects.all().delete()
     Link.objects.all().delete()
-    return Unfinished(list(runs.only("agent", "status")), list(outside_calls.only("agent", "status")))
+    return [*runs.only("agent", "status"), *outside_calls.only("agent", "status")]
 
 
 class Command(SaysoCommand):
@@ -44,8 +37,7 @@ class Command(SaysoCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         prepare_database()
-        held = hold_unfinished_work()
-        unfinished: list[Run | Request] = [*held.runs, *held.outside_calls]
+        unfinished = _pause_unfinished_work()
         self.stdout.write("Everyone is signed out, and one-time links no longer work.")
         if not unfinished:
             self.stdout.write("Nothing was unfinished at the time of the backup.")

@@ -247,7 +247,7 @@ def test_the_rule_editor_knows_the_tools_from_the_last_list(shop, start, deploy)
 
 
 def test_a_long_outage_fails_the_run_which_can_be_retried(shop, start, operator, monkeypatch):
-    monkeypatch.setattr(mcp_step, "PATIENCE", 1)
+    monkeypatch.setattr(mcp_step, "MAX_OUTAGE", 1)
     shop.go_away()
     run = start(shop.clerk(), "Done.").skip_the_wait().advance()
     assert run.error.endswith("It last printed: Cannot sign in with [secret] It was tried 2 times.")
