@@ -19,6 +19,8 @@ from agents import registry
 from agents.patterns.base import Pattern
 from approvals.core.errors import Conflict, Invalid, Refusal
 
+__all__ = ["Checkpoint", "Pending", "Refusal", "execute_stepwise", "resume_from_checkpoint"]
+
 
 class Message(BaseModel, frozen=True):
     """A reviewer's question, or the answer."""
@@ -60,9 +62,6 @@ class Checkpoint(BaseModel, frozen=True):
     error: str | None
     output: dict[str, Any] | None = None
     """The typed result as JSON data, if the agent has `output=`. Decimals and dates are strings."""
-
-
-__all__ = ["Checkpoint", "Pending", "Refusal", "execute_stepwise", "resume_from_checkpoint"]
 
 
 def execute_stepwise(
@@ -108,11 +107,11 @@ def resume_from_checkpoint(
     if (agent := access.get_run(None, stop.run_id).agent) not in registry.registered:
         raise Conflict(f"This process has no agent named {agent!r}. Register it, or list its module in SAYSO_AGENTS.")
     action = _action(approve, arguments, answer)
-    for own, words in (("ask", ask), ("revise", send_back)):
+    for name, words in (("ask", ask), ("revise", send_back)):
         if words is not None:
             if action or reason:
                 raise Invalid("Pass `ask` or `send_back` with nothing else but `by`.")
-            action, reason = own, words
+            action, reason = name, words
     if action:
         if not stop.pending:
             raise Conflict(f"Nothing waits at this checkpoint: the run is {stop.status}.")

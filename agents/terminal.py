@@ -26,6 +26,16 @@ from approvals.core.display.hidden import has_hidden, reveal
 from approvals.core.errors import Conflict, Forbidden, Invalid, PasskeyRequired
 from approvals.core.text import excerpt
 
+MAX_LINE = 2000
+PROMPTS: dict[str, str] = {
+    Kind.APPROVAL: "Approve? [y/n, n REASON, back NOTE, or ask QUESTION] ",
+    Kind.QUESTION: "Your answer: ",
+    Kind.RECOVERY: "Did it take effect? [y/n/retry] ",
+}
+APPROVAL = re.compile(r"(?P<yes>y|yes)|(?:n|no)(?:[\s,:]+(?P<reason>.*))?", re.IGNORECASE)
+WITH_WORDS = re.compile(r"(?P<verb>ask|back)(?:[\s,:]+(?P<words>.*))?", re.IGNORECASE)
+FINDINGS = dict.fromkeys(["y", "yes"], Choice.MARK_DONE) | dict.fromkeys(["n", "no"], Choice.MARK_FAILED)
+
 
 class Screen:
     """All output passes here, so that no text of a model or a tool can move the cursor or pose as a line of ours."""
@@ -44,11 +54,8 @@ class Screen:
         self._output.flush()
 
 
-def as_text(value: Any) -> str:
+def as_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
-
-
-MAX_LINE = 2000
 
 
 class Trace:
@@ -104,7 +111,7 @@ def _lines(event: Event) -> Iterator[tuple[str, str]]:
         case Note.CALL_REUSED:
             yield f"not repeated: {data['reason']}", ""
         case EventType.CALL_PROPOSED:
-            yield f"call {data['tool']} {data.get('raw') or as_text(data['arguments'])}", "MIGRATE_LABEL"
+            yield f"call {data['tool']} {data.get('raw') or as_json(data['arguments'])}", "MIGRATE_LABEL"
         case EventType.REQUEST_CLOSED:
             how = "sent back" if data["action"] == Choice.REVISE else data["status"]
             yield f"{data['tool']} was {how}" + (f" by {data['by']}" if data["by"] else ""), ""
@@ -114,16 +121,6 @@ def _lines(event: Event) -> Iterator[tuple[str, str]]:
             yield data.get("error") or data["ruling"], "WARNING"
         case EventType.TOOL_INTERRUPTED:
             yield f"{data['tool']} was interrupted: {data['reason']}", "ERROR"
-
-
-PROMPTS: dict[str, str] = {
-    Kind.APPROVAL: "Approve? [y/n, n REASON, back NOTE, or ask QUESTION] ",
-    Kind.QUESTION: "Your answer: ",
-    Kind.RECOVERY: "Did it take effect? [y/n/retry] ",
-}
-APPROVAL = re.compile(r"(?P<yes>y|yes)|(?:n|no)(?:[\s,:]+(?P<reason>.*))?", re.IGNORECASE)
-WITH_WORDS = re.compile(r"(?P<verb>ask|back)(?:[\s,:]+(?P<words>.*))?", re.IGNORECASE)
-FINDINGS = dict.fromkeys(["y", "yes"], Choice.MARK_DONE) | dict.fromkeys(["n", "no"], Choice.MARK_FAILED)
 
 
 def ask_for_decision(request: Request, by: Actor, screen: Screen) -> bool:
@@ -164,7 +161,7 @@ def _show(request: Request, screen: Screen) -> None:
         ("Plan", request.plan_step),
         ("Line", request.statement),
         ("Tool", request.tool),
-        *((f"  {name}", as_text(value)) for name, value in request.values.items()),
+        *((f"  {name}", as_json(value)) for name, value in request.values.items()),
         ("Given", request.given and f"{request.given} (the other fields were left out, and hold their defaults)"),
         ("Origins", "; ".join(f"{path} is {doubt}" for path, doubt in doubts if doubt)),
         ("Preview", request.preview and f"\n{request.preview}"),

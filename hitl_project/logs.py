@@ -30,6 +30,11 @@ SHAPES = re.compile(
     ) [\w.~%+/=-]+
     """
 )
+NAMED_RUN = re.compile(r"(?:\b[Rr]un |/runs/)([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})")
+QUOTED_ROW = re.compile(r"(\n|\\n)(DETAIL|CONTEXT|LINE \d+): .*", re.DOTALL)
+"""PostgreSQL adds these to an error, and quotes values in them."""
+OUTAGES = {"ConnectionError", "OperationalError", "InterfaceError", "RedisError"}
+"""Errors whose messages are logged, by name since each library has its own. Others may quote a call's arguments."""
 
 
 def redact(text: str, also: Iterable[str] = ()) -> str:
@@ -46,13 +51,6 @@ def _in_environment() -> set[str]:
     values = "\n".join(environment.values())
     passwords = {*CREDENTIALS.findall(values), *PASSWORD_OPTION.findall(values)}
     return {*named, *passwords, *map(unquote, passwords)}
-
-
-NAMED_RUN = re.compile(r"(?:\b[Rr]un |/runs/)([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})")
-QUOTED_ROW = re.compile(r"(\n|\\n)(DETAIL|CONTEXT|LINE \d+): .*", re.DOTALL)
-"""PostgreSQL adds these to an error, and quotes values in them."""
-OUTAGES = {"ConnectionError", "OperationalError", "InterfaceError", "RedisError"}
-"""Errors whose messages are logged, by name since each library has its own. Others may quote a call's arguments."""
 
 
 class TextFormatter(logging.Formatter):

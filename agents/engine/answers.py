@@ -45,6 +45,7 @@ PATIENCE = 300
 POLL = 0.5
 
 _at_work: set[uuid.UUID] = set()
+Answered = tuple[Reply, dict[str, Any]]
 
 
 def start_answering() -> None:
@@ -145,9 +146,6 @@ def _prompt(exchange: Exchange, agents: Sequence[Pattern]) -> Prompt:
         exchange.question,
     )
     return Prompt(messages, path=(*request.path, explainer.ROLE))
-
-
-Answered = tuple[Reply, dict[str, Any]]
 
 
 def _ask_model(agents: Sequence[Pattern], prompt: Prompt, on_text: Callable[[str], None]) -> Answered:

@@ -117,10 +117,8 @@ class CallRecord:
         before = self.events[-2]
         if before.data.get("unsent"):
             return False
-        return before.type == EventType.TOOL_INTERRUPTED or (before.data.get("kind"), before.data.get("status")) == (
-            Kind.RECOVERY,
-            Status.CANCELLED,
-        )
+        cancelled_recovery = (before.data.get("kind"), before.data.get("status")) == (Kind.RECOVERY, Status.CANCELLED)
+        return before.type == EventType.TOOL_INTERRUPTED or cancelled_recovery
 
     @property
     def has_row(self) -> bool:

@@ -181,10 +181,8 @@ class RunContext:
     def _check_run_limits(self) -> None:
         self._check_time()
         replies = (event.data for event in self._journal.of_type(EventType.MODEL_FINISHED))
-        tokens, allowed = (
-            sum(data["input_tokens"] + data["output_tokens"] for data in replies),
-            run_limit(self._agents, "max_tokens"),
-        )
+        tokens = sum(data["input_tokens"] + data["output_tokens"] for data in replies)
+        allowed = run_limit(self._agents, "max_tokens")
         self.limit(tokens, allowed, f"The run reached its limit of {allowed:,} tokens (max_tokens).")
 
     def _check_time(self) -> None:

@@ -193,13 +193,11 @@ def read_listing(server: MCPServer, listed: Sequence[Mapping[str, Any]]) -> List
 def names_for(server: MCPServer, tools: Iterable[str]) -> dict[str, str]:
     """Names that every model takes. One that had to be changed never takes the place of one that did not."""
     plain = {tool: re.sub(r"[^A-Za-z0-9_-]", "_", f"{server.name}_{tool}") for tool in tools}
-    uses = Counter(plain.values())
-    return {
-        tool: name
-        if len(name) <= MAX_NAME and (uses[name] == 1 or name == f"{server.name}_{tool}")
-        else f"{name[: MAX_NAME - 9]}_{canonical.digest(ascii(tool))[:8]}"
-        for tool, name in plain.items()
-    }
+    uses, names = Counter(plain.values()), {}
+    for tool, name in plain.items():
+        is_usable = len(name) <= MAX_NAME and (uses[name] == 1 or name == f"{server.name}_{tool}")
+        names[tool] = name if is_usable else f"{name[: MAX_NAME - 9]}_{canonical.digest(ascii(tool))[:8]}"
+    return names
 
 
 def require_distinct(agent: str, own: Iterable[str], from_servers: Iterable[str]) -> None:

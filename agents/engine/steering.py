@@ -38,10 +38,8 @@ def messages_of(run: Run) -> list[RunMessage]:
 def task_with_messages(earlier: Run) -> str:
     """As a follow-up's model is told it."""
     messages = messages_of(earlier)
-    read, unread = (
-        [each.said for each in messages if each.read_in],
-        [each.said for each in messages if not each.read_in],
-    )
+    read = [each.said for each in messages if each.read_in]
+    unread = [each.said for each in messages if not each.read_in]
     return as_history(earlier.task, read, unread)
 
 

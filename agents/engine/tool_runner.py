@@ -134,9 +134,8 @@ def _with_details(validated: ValidatedCall, value: Any, call: ToolCall) -> Valid
     text, images, files = "", list[ShownImage](), {}
     for are_images, group in groupby(parts, lambda part: isinstance(part, Image)):
         if not are_images:
-            text += (
-                storable(excerpt(masked("\n".join(map(str, group)), call.secrets), MAX_DETAILS // (count + 1))) + "\n"
-            )
+            lines = masked("\n".join(map(str, group)), call.secrets)
+            text += storable(excerpt(lines, MAX_DETAILS // (count + 1))) + "\n"
             continue
         for image in group:
             sha256, (width, height) = hashlib.sha256(image.png).hexdigest(), image.size

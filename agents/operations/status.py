@@ -30,6 +30,7 @@ from approvals.notifications.models import Delivery, State
 PATIENCE = 2
 """Seconds, so that a health check never waits long."""
 SPENDING_WINDOW = timedelta(days=7)
+STATES = ("queued", "running", "waiting_on_model", "waiting_on_people")
 
 
 class Health(StrEnum):
@@ -70,9 +71,6 @@ def redis_health() -> Health:
     except redis.RedisError:
         return Health.DOWN
     return Health.UP
-
-
-STATES = ("queued", "running", "waiting_on_model", "waiting_on_people")
 
 
 class PauseStatus(BaseModel):

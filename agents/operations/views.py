@@ -32,34 +32,34 @@ class Problem:
     link: str = ""
 
 
-def problems(status: Overview, held: Mapping[str, Backlog]) -> list[Problem]:
+def _problems(now: Overview, held: Mapping[str, Backlog]) -> list[Problem]:
     """The worst first."""
-    if not status.live_workers:
+    if not now.live_workers:
         dead = Problem("No worker is alive.", "Runs, deadlines and notifications wait until one starts.", "bad")
-        return [dead, *_of_failures(status), *_of_others(status, held)]
-    return [*_of_failures(status), *_of_workers(status, held), *_of_others(status, held)]
+        return [dead, *_failure_problems(now), *_other_problems(now, held)]
+    return [*_failure_problems(now), *_worker_problems(now, held), *_other_problems(now, held)]
 
 
-def _of_failures(status: Overview) -> Iterator[Problem]:
-    for agent in status.agents:
+def _failure_problems(now: Overview) -> Iterator[Problem]:
+    for agent in now.agents:
         if agent.failing:
             runs = "run" if agent.failing.runs == 1 else counted(agent.failing.runs, "run")
             link = reverse("runs", query={"standing": Hold.FAILED, "agent": agent.name})
             yield Problem(f"The last {runs} of {agent.name} failed.", agent.failing.error, "bad", link)
 
 
-def _of_workers(status: Overview, held: Mapping[str, Backlog]) -> Iterator[Problem]:
-    if unserved := [agent.name for agent in status.agents if not agent.workers]:
+def _worker_problems(now: Overview, held: Mapping[str, Backlog]) -> Iterator[Problem]:
+    if unserved := [agent.name for agent in now.agents if not agent.workers]:
         yield Problem(f"No worker has {', '.join(unserved)}.", "Start a worker with it in SAYSO_AGENTS.", "bad")
     if (stranded := held[Hold.WORKER]).size:
         title = f"No worker can take {counted(stranded.size, 'run')}."
         yield Problem(title, _oldest(stranded), "bad", reverse("runs", query={"standing": Hold.WORKER}))
-    if tools := [tool for worker in status.live_workers for tool in worker.left_running.values()]:
+    if tools := [tool for worker in now.live_workers for tool in worker.left_running.values()]:
         title = f"Timed out and still running: {counted(len(tools), 'call')} of {', '.join(sorted(set(tools)))}."
-        where = ", ".join(worker.name for worker in status.live_workers if worker.left_running)
+        where = ", ".join(worker.name for worker in now.live_workers if worker.left_running)
         yield Problem(title, f"Give the tool's own requests a time-out. Restarting {where} ends these.")
     if (queued_for := held[Hold.QUEUED].oldest_seconds) > SLOW_QUEUE:
-        is_full = status.busy >= status.slots
+        is_full = now.busy >= now.slots
         advice = "Every slot is busy: add a worker." if is_full else "Slots are free: see that a worker has its agent."
         yield Problem(f"A run has been queued for {duration(queued_for)}.", advice)
 
@@ -68,22 +68,22 @@ def _oldest(runs: Backlog) -> str:
     return f"{'It' if runs.size == 1 else 'The oldest'} has been held up for {duration(runs.oldest_seconds)}."
 
 
-def _of_others(status: Overview, held: Mapping[str, Backlog]) -> Iterator[Problem]:
-    if status.redis is Health.DOWN:
+def _other_problems(now: Overview, held: Mapping[str, Backlog]) -> Iterator[Problem]:
+    if now.redis is Health.DOWN:
         yield Problem("Redis does not answer.", "Nothing is lost, but runs and pages are slower to move.", "bad")
-    if count := status.requests[Kind.RECOVERY].size:
+    if count := now.requests[Kind.RECOVERY].size:
         title = f"The outcome of {counted(count, 'call')} is unknown."
         yield Problem(title, "An operator must say what happened.", link=reverse("inbox"))
     if (stalled := held[Hold.MODEL]).size:
         title = f"The model is not answering {counted(stalled.size, 'run')}."
         advice = f"{_oldest(stalled)} Each tries again by itself, and its page has the error."
-        yield Problem(title, advice, link=reverse("runs", query={"standing": "model"}))
-    paused = [agent.name for agent in status.agents if agent.pause]
-    paused += [service.name for service in status.services if service.pause]
+        yield Problem(title, advice, link=reverse("runs", query={"standing": Hold.MODEL}))
+    paused = [agent.name for agent in now.agents if agent.pause]
+    paused += [service.name for service in now.services if service.pause]
     if paused:
         advice = "Nothing of theirs starts until an operator resumes them."
-        yield Problem(f"Paused: {', '.join(paused)}.", advice, link=reverse("runs", query={"standing": "paused"}))
-    if count := status.failed_deliveries:
+        yield Problem(f"Paused: {', '.join(paused)}.", advice, link=reverse("runs", query={"standing": Hold.PAUSED}))
+    if count := now.failed_deliveries:
         title = f"{counted(count, 'notification')} could not be sent."
         yield Problem(title, "An admin can retry from the delivery log.")
 
@@ -93,7 +93,7 @@ def overview(request: HttpRequest) -> HttpResponse:
     status.require_reader(user_of(request))
     now = status.read()
     held = {hold.value: status.held_up(now, hold) for hold in (Hold.WORKER, Hold.MODEL, Hold.QUEUED)}
-    return render(request, "status/status.html", {"status": now, "held": held, "problems": problems(now, held)})
+    return render(request, "status/status.html", {"status": now, "held": held, "problems": _problems(now, held)})
 
 
 @require_http_methods(["GET", "HEAD", "POST"])

@@ -17,6 +17,14 @@ from approvals.core.text import excerpt
 
 ROOM_FOR_RESULTS = 120_000
 SHORTEST_EXCERPT = 1000
+TRIES = 3
+"""Attempts at a usable reply: the first, and two corrections."""
+
+WRITTEN_CALL = (
+    "Your reply holds a tool call written as text. It did not run. To make the call, use function calling, not the "
+    "text of a message. If you only meant to mention it, give your answer again with the call described in words."
+)
+NO_TOOLS = "Your reply holds a tool call written as text. You have no tools, and it did not run. Answer in words."
 
 
 def section(tag: str, body: str) -> str:
@@ -93,16 +101,6 @@ def _replayed(call: ProposedCall, id: str) -> Message:
         arguments = "{}"
     name = "".join(char if char.isascii() and (char.isalnum() or char == "-") else "_" for char in call.name[:64])
     return {**call.extra, "id": id, "type": "function", "function": {"name": name or "unnamed", "arguments": arguments}}
-
-
-TRIES = 3
-"""Attempts at a usable reply: the first, and two corrections."""
-
-WRITTEN_CALL = (
-    "Your reply holds a tool call written as text. It did not run. To make the call, use function calling, not the "
-    "text of a message. If you only meant to mention it, give your answer again with the call described in words."
-)
-NO_TOOLS = "Your reply holds a tool call written as text. You have no tools, and it did not run. Answer in words."
 
 
 def until_answered(

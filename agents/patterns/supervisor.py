@@ -1,7 +1,7 @@
 """`Supervisor`: an agent that delegates to other agents."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from copy import deepcopy
 from graphlib import CycleError, TopologicalSorter
 from itertools import chain
@@ -127,7 +127,8 @@ class Supervisor(Pattern):
         into.setdefault(member.name, []).append(answer)
         return paragraphs(answer or "(no answer)", prompts.decisions(context.decisions()[len(earlier) :]))
 
-    def _read(self, call: ProposedCall, answers: Mapping[str, object]) -> tuple[Pattern, str]:
+    def _read(self, call: ProposedCall, answered: Container[str]) -> tuple[Pattern, str]:
+        """The member and the task of a transfer. `answered` names the members that count as having answered."""
         if call.name != TRANSFER.name:
             raise _Refused(f"there is no tool named {call.name[:100]!r}. You can call only {TRANSFER.name}.")
         try:
@@ -137,7 +138,7 @@ class Supervisor(Pattern):
         name = arguments["agent_name"]
         if name not in self.members:
             raise _Refused(f"no agent is named {name[:100]!r}. Choose one of: {', '.join(self.members)}.")
-        if missing := [required for required in self.requires.get(name, ()) if required not in answers]:
+        if missing := [required for required in self.requires.get(name, ()) if required not in answered]:
             raise _Refused(f"{name} needs an answer from {' and '.join(missing)} first. Transfer there, then again.")
         return self.members[name], arguments["task"]
 

@@ -52,9 +52,8 @@ def encode(value: Any, dumped: Any, sent: Any) -> Encoded:
     """`value` was validated from the JSON `sent`, and pydantic writes it as `dumped`."""
     if (data := registered_data(value, dumped)) is not value:
         return encode(data, dumped, sent)
-    if (
-        type(value) is type(dumped) and _is_simple(value) and value == dumped
-    ):  # most values, so they skip the slow checks below
+    # Most values are simple, and skip the slow checks below.
+    if type(value) is type(dumped) and _is_simple(value) and value == dumped:
         return Encoded(dumped, _identity(value, dumped), dumped)
     if isinstance(value, RootModel):
         return encode(value.root, dumped, sent)

@@ -37,6 +37,7 @@ Hook = Callable[..., Any]
 
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 """What model servers accept as a function's name; agents' names follow it too."""
+_SAMPLES: dict[Any, object] = {int: 1, float: 1.0, Decimal: Decimal(1), str: "", date: date.min}
 
 
 class Options(TypedDict, total=False):
@@ -198,9 +199,6 @@ def tool(function: Any = None, /, **options: Unpack[Options]) -> Any:
     if function is None:
         return lambda function: Tool(function, **options)
     return Tool(function, **options)
-
-
-_SAMPLES: dict[Any, object] = {int: 1, float: 1.0, Decimal: Decimal(1), str: "", date: date.min}
 
 
 def check_summary(template: str, tool: str, annotations: Mapping[str, Any]) -> None:

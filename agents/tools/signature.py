@@ -30,6 +30,11 @@ from approvals.core import canonical
 from approvals.core.budget import Budget
 
 UNSTABLE = "the tool's validators change these values each time, so they cannot be approved"
+Schema = dict[str, Any]
+
+ONE_SCHEMA = ("items", "additionalProperties", "propertyNames", "contentSchema", "not")
+LIST_OF_SCHEMAS = ("anyOf", "oneOf", "allOf", "prefixItems")
+MAP_OF_SCHEMAS = ("properties", "patternProperties")
 
 
 class _WithoutFieldTitles(GenerateJsonSchema):
@@ -242,13 +247,6 @@ def _path_of(problem: ErrorDetails, data: Any) -> str:
         elif at == len(problem["loc"]) and problem["type"].startswith("missing"):
             path.append(part)
     return ".".join(map(str, path))
-
-
-Schema = dict[str, Any]
-
-ONE_SCHEMA = ("items", "additionalProperties", "propertyNames", "contentSchema", "not")
-LIST_OF_SCHEMAS = ("anyOf", "oneOf", "allOf", "prefixItems")
-MAP_OF_SCHEMAS = ("properties", "patternProperties")
 
 
 def portable(schema: Schema, budget: Budget | None = None) -> Schema:

@@ -11,6 +11,16 @@ from decimal import Decimal
 from pathlib import Path
 from sqlite3 import Connection, Row
 
+OPENING_BALANCES = {"engineering": 500_000, "marketing": 200_000, "operations": 300_000}
+
+# `call_key` is unique, so a call that is repeated after a crash cannot take effect twice.
+TABLES = {
+    "departments": "name TEXT PRIMARY KEY COLLATE NOCASE, cents INTEGER CHECK (cents >= 0)",
+    "allocations": "id INTEGER PRIMARY KEY, call_key TEXT UNIQUE, project, department, cents, cents_left",
+    "designs": "id INTEGER PRIMARY KEY, call_key TEXT UNIQUE, project, architecture, components",
+    "assignments": "id INTEGER PRIMARY KEY, call_key TEXT UNIQUE, project, members, start_date",
+}
+
 
 @dataclass(frozen=True)
 class Allocation:
@@ -117,17 +127,6 @@ def _insert(db: Connection, table: str, *values: str | int) -> Row:
 
 def _dollars(cents: int) -> Decimal:
     return tidy(Decimal(cents) / 100)
-
-
-OPENING_BALANCES = {"engineering": 500_000, "marketing": 200_000, "operations": 300_000}
-
-# `call_key` is unique, so a call that is repeated after a crash cannot take effect twice.
-TABLES = {
-    "departments": "name TEXT PRIMARY KEY COLLATE NOCASE, cents INTEGER CHECK (cents >= 0)",
-    "allocations": "id INTEGER PRIMARY KEY, call_key TEXT UNIQUE, project, department, cents, cents_left",
-    "designs": "id INTEGER PRIMARY KEY, call_key TEXT UNIQUE, project, architecture, components",
-    "assignments": "id INTEGER PRIMARY KEY, call_key TEXT UNIQUE, project, members, start_date",
-}
 
 
 @contextmanager

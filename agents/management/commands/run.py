@@ -40,9 +40,8 @@ class Command(SaysoCommand):
         trace = Trace(run.pk, self.screen)
         try:
             while not (run := self.follow(run.pk, trace)).has_ended:
-                if (request := local_runs.first_pending(run.pk)) and not terminal.ask_for_decision(
-                    request, by, self.screen
-                ):
+                request = local_runs.first_pending(run.pk)
+                if request and not terminal.ask_for_decision(request, by, self.screen):
                     return
         except KeyboardInterrupt:
             raise CommandError("Stopped. `sayso serve` goes on with the run.", returncode=INTERRUPTED) from None
@@ -76,4 +75,4 @@ class Command(SaysoCommand):
             raise CommandError(f"The run {'failed' if run.error else 'was cancelled'}.")
         self.screen.line("Completed:" if run.output_data else f"Completed: {run.answer}", tone="SUCCESS")
         for name, value in (run.output_data or {}).items():
-            self.screen.line(f"{name}: {terminal.as_text(value)}", depth=1)
+            self.screen.line(f"{name}: {terminal.as_json(value)}", depth=1)

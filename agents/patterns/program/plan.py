@@ -14,6 +14,9 @@ from agents.patterns.program.errors import PlanRefused
 
 MAX_REPLY = 200_000
 MAX_PLAN = 20_000
+FENCE = re.compile(r"(?P<indent> *)(?P<marks>`{3,}|~{3,}) *(?P<language>\w*)")
+SENTENCE = re.compile(r"(?:[-*]|\d+[.)]) |\**[A-Z][\w'\u2019]*(?:[,:!.]?\** +[^\s(]|[:!.]\**$)")
+PYTHON = ("python", "python3", "py")
 
 
 class Plan:
@@ -77,11 +80,6 @@ def _parse(source: str) -> list[ast.stmt]:
         raise PlanRefused("The plan holds a NUL or half of a surrogate pair.") from None
     except (RecursionError, MemoryError):  # how the parser reports that its own stack is full
         raise PlanRefused("The plan is nested too deeply.") from None
-
-
-FENCE = re.compile(r"(?P<indent> *)(?P<marks>`{3,}|~{3,}) *(?P<language>\w*)")
-SENTENCE = re.compile(r"(?:[-*]|\d+[.)]) |\**[A-Z][\w'\u2019]*(?:[,:!.]?\** +[^\s(]|[:!.]\**$)")
-PYTHON = ("python", "python3", "py")
 
 
 @dataclass(frozen=True)

@@ -181,9 +181,8 @@ class Session:
         # The cause is the same if it was the resumption of an answer that could not connect, but the words are not.
         if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout) and str(error).startswith("HTTP request"):
             return NotSent(f"{server} could not be reached, so the call was not sent")
-        if isinstance(cause, _Status) and cause.code in REFUSING_STATUSES:
-            return ToolError(f"The server refused the call: {self._why(error)}")
-        if isinstance(error, MCPError) and error.code in REFUSING_CODES:
+        refused_by_http = isinstance(cause, _Status) and cause.code in REFUSING_STATUSES
+        if refused_by_http or (isinstance(error, MCPError) and error.code in REFUSING_CODES):
             return ToolError(f"The server refused the call: {self._why(error)}")
         return OutcomeUnknown(f"{server} gave no result: {self._why(error)}")
 
@@ -196,9 +195,8 @@ class Session:
             if not error.__cause__:
                 return "it closed the connection"
             error = error.__cause__
-        if (
-            isinstance(error, OSError) and self._server.command
-        ):  # its text quotes the command, which may be a whole line
+        # An OSError's own text quotes the command, which may be a whole command line.
+        if isinstance(error, OSError) and self._server.command:
             return f"its command could not be started ({error.strerror})"
         is_worded = isinstance(error, MCPError | ServerUnavailable | _Status)
         return self._shown(str(error) if is_worded else describe(error), 1000).rstrip(".")
