@@ -98,7 +98,7 @@ class EventOut(BaseModel):
     data: dict[str, Any]
 
 
-def detail_of(run: Run) -> RunDetail:
+def _detail_of(run: Run) -> RunDetail:
     if run.erased_at:
         return RunDetail.of(run, calls=[CallOut(**call, arguments={}) for call in run.erased_calls or ()])
     calls = [
@@ -116,7 +116,7 @@ def detail_of(run: Run) -> RunDetail:
 @router.post("/runs", response=responses({201: RunDetail}, 403, 404, 409, 413))
 def start_run(request: ApiRequest, body: RunIn, key: Annotated[str, Header(alias="Idempotency-Key")] = "") -> Any:
     """Sent again with the same `Idempotency-Key`, it returns the same run."""
-    return Status(201, detail_of(actions.start_run(by=actor_of(request), key=key, **dict(body))))
+    return Status(201, _detail_of(actions.start_run(by=actor_of(request), key=key, **dict(body))))
 
 
 @router.get("/runs", response=responses({200: Page[RunOut]}))
@@ -128,7 +128,7 @@ def list_runs(request: ApiRequest, agent: str = "", status: RunStatus | None = N
 
 @router.get("/runs/{id}", response=responses({200: RunDetail}, 404))
 def get_run(request: ApiRequest, id: uuid.UUID) -> RunDetail:
-    return detail_of(access.get_run(request.auth, id))
+    return _detail_of(access.get_run(request.auth, id))
 
 
 @router.post("/runs/{id}/messages", response=responses({201: EventOut}, 403, 404, 409))
@@ -140,13 +140,13 @@ def send_message(request: ApiRequest, id: uuid.UUID, body: MessageIn) -> Any:
 @router.post("/runs/{id}/cancel", response=responses({200: RunDetail}, 403, 404, 409))
 def cancel_run(request: ApiRequest, id: uuid.UUID) -> RunDetail:
     """A call in flight is not stopped: the run ends once it is recorded."""
-    return detail_of(actions.cancel_run(id, by=actor_of(request)))
+    return _detail_of(actions.cancel_run(id, by=actor_of(request)))
 
 
 @router.post("/runs/{id}/retry", response=responses({201: RunDetail}, 403, 404, 409))
 def retry_run(request: ApiRequest, id: uuid.UUID) -> Any:
     """Start a new run that goes on from where a failed one stopped. It works once for each failed run."""
-    return Status(201, detail_of(actions.retry_run(id, by=actor_of(request))))
+    return Status(201, _detail_of(actions.retry_run(id, by=actor_of(request))))
 
 
 @router.get("/runs/{id}/events", response=responses({200: Page[EventOut]}, 404))

@@ -33,8 +33,8 @@ PROMPTS: dict[str, str] = {
     Kind.RECOVERY: "Did it take effect? [y/n/retry] ",
 }
 APPROVAL = re.compile(r"(?P<yes>y|yes)|(?:n|no)(?:[\s,:]+(?P<reason>.*))?", re.IGNORECASE)
-WITH_WORDS = re.compile(r"(?P<verb>ask|back)(?:[\s,:]+(?P<words>.*))?", re.IGNORECASE)
-FINDINGS = dict.fromkeys(["y", "yes"], Choice.MARK_DONE) | dict.fromkeys(["n", "no"], Choice.MARK_FAILED)
+ASK_OR_SEND_BACK = re.compile(r"(?P<verb>ask|back)(?:[\s,:]+(?P<words>.*))?", re.IGNORECASE)
+RECOVERY_CHOICES = dict.fromkeys(["y", "yes"], Choice.MARK_DONE) | dict.fromkeys(["n", "no"], Choice.MARK_FAILED)
 
 
 class Screen:
@@ -67,12 +67,12 @@ class Trace:
         for event in store.read(self._run_id, after=self._seen):
             self._seen, path = event.seq, event.address.path
             if lines := list(_lines(event)):
-                self._say_who(event)
+                self._print_heading(event)
             for text, tone in lines:
                 self._screen.line(excerpt(text, MAX_LINE), depth=len(path), tone=tone)
             self._is_parallel |= event.type == Note.PARALLEL
 
-    def _say_who(self, event: Event) -> None:
+    def _print_heading(self, event: Event) -> None:
         """The lines of parallel members are mixed, so there a heading marks each change from one to another."""
         step, path = event.address.step, event.address.path
         if not step:  # a message or an MCP server's failure, which is no agent's line
@@ -126,7 +126,7 @@ def _lines(event: Event) -> Iterator[tuple[str, str]]:
 def ask_for_decision(request: Request, by: Actor, screen: Screen) -> bool:
     """Returns False if the request is left waiting in the inbox."""
     _show(request, screen)
-    if obstacle := _obstacle(request, by):
+    if obstacle := _why_cannot_decide(request, by):
         screen.line(obstacle)
     else:
         _drop_typed_ahead()
@@ -180,7 +180,7 @@ def _show(request: Request, screen: Screen) -> None:
         screen.line("It holds hidden characters, spelled out above in [brackets].", depth=1, tone="ERROR")
 
 
-def _obstacle(request: Request, by: Actor) -> str | None:
+def _why_cannot_decide(request: Request, by: Actor) -> str | None:
     if not by.user:
         return "To decide here, say who you are with --as NAME."
     try:
@@ -201,10 +201,10 @@ def _decision(request: Request, typed: str) -> dict[str, str]:
             "answer": typed if typed in request.options else options.get(typed.casefold(), typed),
         }
     if request.kind == Kind.RECOVERY:
-        if finding := (FINDINGS | {"retry": Choice.RETRY}).get(typed.lower()):
+        if finding := (RECOVERY_CHOICES | {"retry": Choice.RETRY}).get(typed.lower()):
             return {"action": finding}
         raise Invalid("Type y, n or retry.")
-    if match := WITH_WORDS.fullmatch(typed):
+    if match := ASK_OR_SEND_BACK.fullmatch(typed):
         return {
             "action": Choice.ASK if match["verb"].lower() == "ask" else Choice.REVISE,
             "reason": match["words"] or "",

@@ -237,7 +237,7 @@ def oidc() -> dict[str, str]:
     return given | {"name": setting("SAYSO_OIDC_NAME", "single sign-on")}
 
 
-def is_multi_tenant(issuer: str) -> bool:
+def _is_multi_tenant(issuer: str) -> bool:
     """Whether strangers have accounts there too: Google, and Microsoft's addresses for any tenant or personal use."""
     shared = {"common", "organizations", "consumers", "{tenantid}", "9188040d-6c67-4c5b-b112-36a304b66dad"}
     parts = urlsplit(unquote(issuer).lower())
@@ -246,7 +246,7 @@ def is_multi_tenant(issuer: str) -> bool:
 
 
 def _require_single_tenant(name: str) -> None:
-    if is_multi_tenant(setting("SAYSO_OIDC_ISSUER")):
+    if _is_multi_tenant(setting("SAYSO_OIDC_ISSUER")):
         raise ImproperlyConfigured(
             f"{name} cannot be used with a multi-tenant SAYSO_OIDC_ISSUER, where strangers have accounts too. "
             "For Entra ID, use https://login.microsoftonline.com/TENANT_ID/v2.0. For Google, unset it."

@@ -22,7 +22,7 @@ SECRET_NAME = re.compile(r"KEY|SECRET|PASSWORD|TOKEN")
 CREDENTIALS = re.compile(r"(?<=://)(?!user:password@)[^\s:/]*:(?:(\S*)@|\S*)")
 PASSWORD_OPTION = re.compile(r"[?&]password=([^&\s]+)")
 SHORTEST_SECRET = 8  # a stand-in such as "x" must not blot out parts of other words
-SHAPES = re.compile(
+TOKEN_PATTERNS = re.compile(
     r"""(?x)
     (?P<lead> \bsayso_ (?=[\w-]{43}) | \bwhsec_ | \b[Bb]earer\ (?=\S{16})  # tokens
     | /(?:sign-in|set-up|password)/ (?=[\w-]{16})                          # one-time links
@@ -42,7 +42,7 @@ def redact(text: str, also: Iterable[str] = ()) -> str:
         if len(secret) >= SHORTEST_SECRET:
             text = text.replace(secret, HIDDEN)
     text = CREDENTIALS.sub(lambda found: found[0] if found[1] is None else f"{HIDDEN}@", text)
-    return SHAPES.sub(rf"\g<lead>{HIDDEN}", text)
+    return TOKEN_PATTERNS.sub(rf"\g<lead>{HIDDEN}", text)
 
 
 def _in_environment() -> set[str]:

@@ -17,11 +17,11 @@ from approvals.core.errors import Refusal
 def prepare_process() -> None:
     """For a web process or a worker, however it was started, before any of its threads."""
     load_usd()
-    stop_unless_keys_are_shared()
+    _exit_unless_keys_are_shared()
     reverse("home")  # imports every view, which the first `reverse` would do inside a transaction with a 5 s time-out
 
 
-def stop_unless_keys_are_shared() -> None:
+def _exit_unless_keys_are_shared() -> None:
     """With other keys, this host would sign people out at random, and sign checkpoints that nobody can verify."""
     if getattr(settings, "SAYSO_IS_SCRATCH", False):
         return

@@ -40,32 +40,32 @@ logger = logging.getLogger(__name__)
 
 MAX_AT_ONCE = 8
 """Requests whose questions one process is answering."""
-PATIENCE = 300
+TIMEOUT = 300
 """Seconds for one answer. Someone is waiting for it."""
 POLL = 0.5
 
-_at_work: set[uuid.UUID] = set()
+_in_progress: set[uuid.UUID] = set()
 Answered = tuple[Reply, dict[str, Any]]
 
 
 def start_answering() -> None:
     """For the sweeper: gives a thread to each request whose next question is in nobody's hands."""
-    for request_id in _unattended(_for_this_process()):
-        if request_id not in _at_work and len(_at_work) < MAX_AT_ONCE:
-            _at_work.add(request_id)
+    for request_id in _unclaimed(_next_questions()):
+        if request_id not in _in_progress and len(_in_progress) < MAX_AT_ONCE:
+            _in_progress.add(request_id)
             threading.Thread(target=_work_on, args=[request_id], name="answers", daemon=True).start()
 
 
 def answer_here(run_id: uuid.UUID) -> bool:
     """For a run that has no worker. Returns whether any question awaited an answer, from here or from elsewhere."""
-    if not (waiting := _for_this_process().filter(request__run_id=run_id)).exists():
+    if not (waiting := _next_questions().filter(request__run_id=run_id)).exists():
         return False
-    for request_id in _unattended(waiting):
+    for request_id in _unclaimed(waiting):
         _answer_in_order(request_id)
     return True
 
 
-def _for_this_process() -> ExchangeQuerySet:
+def _next_questions() -> ExchangeQuerySet:
     """Each request's next question. Those for a paused agent wait."""
     runs = Run.objects.filter(pk=OuterRef("request__run_id"))
     ours = runs.filter(agent__in=list(registry.registered), format__lte=JOURNAL_FORMAT)
@@ -73,7 +73,7 @@ def _for_this_process() -> ExchangeQuerySet:
     return Exchange.objects.unanswered().filter(Exists(ours), ~Exists(runs.paused()), ~Exists(earlier))
 
 
-def _unattended(exchanges: ExchangeQuerySet) -> list[uuid.UUID]:
+def _unclaimed(exchanges: ExchangeQuerySet) -> list[uuid.UUID]:
     free = exchanges.filter(Q(held_until=None) | Q(held_until__lt=Now()))
     return list(free.order_by("pk").values_list("request", flat=True))
 
@@ -85,15 +85,15 @@ def _work_on(request_id: uuid.UUID) -> None:
         logger.exception("A question on request %s could not be answered", request_id)
     finally:
         connections.close_all()
-        _at_work.discard(request_id)
+        _in_progress.discard(request_id)
 
 
 def _answer_in_order(request_id: uuid.UUID) -> None:
-    next_up = _for_this_process().filter(request=request_id).select_related("request__call", "by")
-    while not lease.stopping.is_set() and (exchange := next_up.first()):
+    questions = _next_questions().filter(request=request_id).select_related("request__call", "by")
+    while not lease.stopping.is_set() and (exchange := questions.first()):
         if threads.hold(exchange, settings.SAYSO_LEASE_SECONDS, is_new=True):
             _answer(exchange)
-        elif next_up.filter(pk=exchange.pk, held_until__lt=Now()).exists():
+        elif questions.filter(pk=exchange.pk, held_until__lt=Now()).exists():
             # It is not tried again, since the question may be what killed the worker.
             threads.answer(exchange, failure="Its worker stopped before it had finished.")
         else:
@@ -103,7 +103,7 @@ def _answer_in_order(request_id: uuid.UUID) -> None:
 def _answer(exchange: Exchange) -> None:
     try:
         agents = registry.along(exchange.request.path)
-        outcome = _while_wanted(exchange, partial(_ask_model, agents, _prompt(exchange, agents)))
+        outcome = _wait_for_reply(exchange, partial(_ask_model, agents, _prompt(exchange, agents)))
     except (ModelError, RunFailed) as error:
         threads.answer(exchange, failure=str(error) or "The model failed.")
     except USER_ERRORS as error:
@@ -154,12 +154,12 @@ def _ask_model(agents: Sequence[Pattern], prompt: Prompt, on_text: Callable[[str
     return reply, model_step.usage(model, prompt, reply)
 
 
-def _while_wanted(exchange: Exchange, ask: Callable[[Callable[[str], None]], Answered]) -> Answered | None:
+def _wait_for_reply(exchange: Exchange, ask: Callable[[Callable[[str], None]], Answered]) -> Answered | None:
     """None if the request closes first, or this process is stopping. A model can block, so it has its own thread."""
-    hung_up, deadline = threading.Event(), time.monotonic() + PATIENCE
+    abandoned, deadline = threading.Event(), time.monotonic() + TIMEOUT
 
     def on_text(text: str) -> None:
-        if hung_up.is_set():
+        if abandoned.is_set():
             raise LeaseLost
 
     answered = start_thread(partial(ask, on_text), name="answer")
@@ -171,6 +171,6 @@ def _while_wanted(exchange: Exchange, ask: Callable[[Callable[[str], None]], Ans
             if lease.stopping.is_set() or not threads.hold(exchange, settings.SAYSO_LEASE_SECONDS):
                 return None
             if time.monotonic() > deadline:
-                raise ModelError(f"The model had not finished after {PATIENCE} s.")
+                raise ModelError(f"The model had not finished after {TIMEOUT} s.")
     finally:
-        hung_up.set()
+        abandoned.set()

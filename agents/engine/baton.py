@@ -26,7 +26,7 @@ class Baton(threading.Condition):
     @property
     def error(self) -> BaseException:
         """The one that decides what becomes of the run."""
-        return max(self.errors, key=_gravity)
+        return max(self.errors, key=_severity)
 
     @property
     def can_write(self) -> bool:
@@ -45,7 +45,7 @@ class Baton(threading.Condition):
             self.errors.append(error)
 
 
-def _gravity(error: BaseException) -> int:
+def _severity(error: BaseException) -> int:
     """What is in no list here, such as Ctrl-C, comes before all."""
     ranks: dict[type, int] = dict.fromkeys(USER_ERRORS, 1)
     ranks |= {HandOver: 0, Cancelled: 2, DatabaseError: 3, LeaseLost: 4}

@@ -102,7 +102,7 @@ class RunContext:
             return str(recorded[-1].data["answer"])
         if not self._journal.replay(address, EventType.AGENT_STARTED, pattern=type(pattern).__name__):
             self._journal.add(EventType.AGENT_STARTED, address, pattern=type(pattern).__name__, task=brief.task)
-        pattern = mcp_step.equipped(self._journal, address, pattern)
+        pattern = mcp_step.with_server_tools(self._journal, address, pattern)
         inner = RunContext(self._journal, self._store, address, (*self._agents, pattern))
         inner._branch = self._branch
         answer = pattern.run(inner, brief)
@@ -142,16 +142,16 @@ class RunContext:
             raise RunFailed(reason)
 
     def rulings(self) -> list[str]:
-        return self._so_far(self._rulings())
+        return self._visible_here(self._rulings())
 
     def decisions(self) -> list[str]:
-        return self._so_far(self._rulings() + model_messages.of_permitted(self._journal))
+        return self._visible_here(self._rulings() + model_messages.of_permitted(self._journal))
 
     def _rulings(self) -> list[tuple[Address, str]]:
         ends = self._journal.of_type(EventType.CALL_CLOSED) + self._journal.of_type(EventType.TOOL_FINISHED)
         return [(event.address, event.data["ruling"]) for event in ends if event.data.get("ruling")]
 
-    def _so_far(self, lines: list[tuple[Address, str]]) -> list[str]:
+    def _visible_here(self, lines: list[tuple[Address, str]]) -> list[str]:
         """In the order of the calls, and without those that a replay has yet to reach.
 
         A branch is told nothing of those beside it, since how far they have come differs from one pass to the next.

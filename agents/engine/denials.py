@@ -54,7 +54,7 @@ class Denials:
             if event.type == EventType.CALL_PROPOSED:
                 proposed[event.address.step] = event
             elif event.type == EventType.REQUEST_CLOSED and event.data["tool"] == tool.name and is_refusal(event):
-                self._learn(proposed[event.address.step].data, event.data)
+                self._add_refusal(proposed[event.address.step].data, event.data)
 
     def of(self, identity: str) -> str | None:
         """Why a call must not run, even with an approval of its own."""
@@ -66,7 +66,7 @@ class Denials:
         capped = f"{name} has been denied {MAX_DENIALS} times in this run, so no further call of it is considered."
         return self.of(identity) or self._edited_away.get(identity) or (capped if self._count >= MAX_DENIALS else None)
 
-    def _learn(self, proposed: dict[str, Any], closed: dict[str, Any]) -> None:
+    def _add_refusal(self, proposed: dict[str, Any], closed: dict[str, Any]) -> None:
         if closed["status"] == Status.DENIED:
             said = f", saying: {closed['reason']}" if closed["reason"] else "."
             reason = f"{closed['by']} denied the same call in this run{said}"

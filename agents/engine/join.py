@@ -37,7 +37,7 @@ class Branch:
     result: str | None = None
     stop: Waiting | HandOver | None = None
     """Why it can go no further for now."""
-    heard: int = 0
+    news_seen: int = 0
     """How much of the journal's news it knew of when it stopped."""
     due_at: float = math.inf
 
@@ -74,18 +74,18 @@ class _Join:
                 return self._results()
             try:
                 release_connection()
-                self._baton.wait(POLL if self._is_watching else None)
+                self._baton.wait(POLL if self._has_waiting_branch else None)
             except BaseException as error:  # such as Ctrl-C in a script. Calls in flight are still recorded
                 self._baton.halt(error)
 
     @property
-    def _is_watching(self) -> bool:
+    def _has_waiting_branch(self) -> bool:
         return not self._baton.errors and any(branch.stop for branch in self._branches)
 
     def _catch_up(self) -> None:
         """Write what branches have left unwritten, and read the decisions that came for those that wait."""
         journal = self._journal
-        if self._baton.can_write and (journal.unwritten or (self._is_watching and journal.is_behind())):
+        if self._baton.can_write and (journal.unwritten or (self._has_waiting_branch and journal.is_behind())):
             with journal.committing(even_if_cancelled=True):
                 pass
             if journal.run.cancelled_by:
@@ -98,7 +98,7 @@ class _Join:
             return False
         if not branch.stop:
             return all(self._branches[place].result is not None for place in branch.after)
-        news = self._journal.news[branch.heard :]
+        news = self._journal.news[branch.news_seen :]
         return time.monotonic() >= branch.due_at or any(event.address.is_within(branch.address) for event in news)
 
     def _start(self, branch: Branch) -> None:
@@ -136,7 +136,7 @@ class _Join:
                 raise
             # The others do what they can here first, or two that need different builds would halt each other in turn.
             branch.stop = hand_over
-        branch.heard = len(self._journal.news)
+        branch.news_seen = len(self._journal.news)
 
     def _results(self) -> list[str]:
         if self._baton.errors:

@@ -23,32 +23,32 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 
-def equipped(journal: Journal, address: Address, agent: Pattern) -> Pattern:
+def with_server_tools(journal: Journal, address: Address, agent: Pattern) -> Pattern:
     """The agent that starts at `address`, with its servers' tools. It asks each server once in a run."""
     if not agent.servers:
         return agent
     tools: list[AnyTool] = []
     try:
         for server in agent.servers.values():
-            if not _on_record(journal.of_type(EventType.TOOLS_LISTED), server, address.path):
-                listing = read_listing(server, _list(journal, address, server)[1])
+            if not _listings(journal.of_type(EventType.TOOLS_LISTED), server, address.path):
+                listing = read_listing(server, _list_tools(journal, address, server)[1])
                 for problem in (*listing.misspelt, *listing.left_out):
                     logger.warning("%s", problem)
                 # The same member may be in two branches. A second list would change what the first replays with.
-                if not _on_record(journal.of_type(EventType.TOOLS_LISTED), server, address.path):
+                if not _listings(journal.of_type(EventType.TOOLS_LISTED), server, address.path):
                     _record(journal, EventType.TOOLS_LISTED, server, address.path, listing.definitions)
             events = journal.of_type(EventType.TOOLS_LISTED) + journal.of_type(EventType.TOOLS_CHANGED)
-            tools += recorded_tools(events, server, address.path)
+            tools += _recorded_tools(events, server, address.path)
         require_distinct(agent.name, agent.tools, (tool.name for tool in tools))
     except DefinitionError as error:
         raise RunFailed(str(error)) from None
     return agent.with_tools(tools)
 
 
-def recorded_tools(events: Iterable[Event], server: MCPServer, path: tuple[str, ...]) -> list[MCPTool]:
+def _recorded_tools(events: Iterable[Event], server: MCPServer, path: tuple[str, ...]) -> list[MCPTool]:
     """Those of the agent at `path`, as a journal last has them."""
     tools: dict[str, MCPTool] = {}
-    for event in _on_record(events, server, path):
+    for event in _listings(events, server, path):
         for definition in (Definition(**each) for each in event.data["tools"]):
             if definition.name in tools and event.type == EventType.TOOLS_CHANGED:
                 tools[definition.name].redefine(definition)
@@ -62,19 +62,19 @@ def tools_of(agents: Sequence[Pattern], events: Sequence[Event]) -> dict[str, An
     if not agents:
         return {}
     path, servers = tuple(agent.name for agent in agents), agents[-1].servers.values()
-    return agents[-1].tools | {tool.name: tool for server in servers for tool in recorded_tools(events, server, path)}
+    return agents[-1].tools | {tool.name: tool for server in servers for tool in _recorded_tools(events, server, path)}
 
 
 def confirm(journal: Journal, address: Address, tool: AnyTool) -> None:
     """Before a call is checked and claimed: its server must answer, and the tool becomes what the server now says."""
     if isinstance(tool, MCPTool):
-        tool.session, listed = _list(journal, address, tool.server)
-        if (now := tool.as_in(listed)).fingerprint != tool.fingerprint:
+        tool.session, listed = _list_tools(journal, address, tool.server)
+        if (now := tool.definition_in(listed)).fingerprint != tool.fingerprint:
             _record(journal, EventType.TOOLS_CHANGED, tool.server, tool.path, [now])
             tool.redefine(now)
 
 
-def _on_record(events: Iterable[Event], server: MCPServer, path: tuple[str, ...]) -> list[Event]:
+def _listings(events: Iterable[Event], server: MCPServer, path: tuple[str, ...]) -> list[Event]:
     lists = (event for event in events if event.type in (EventType.TOOLS_LISTED, EventType.TOOLS_CHANGED))
     return [event for event in lists if (event.data["server"], event.address.path) == (server.name, path)]
 
@@ -85,7 +85,7 @@ def _record(
     journal.add(type, Address(path=path), server=server.name, tools=list(map(vars, definitions)))
 
 
-def _list(journal: Journal, address: Address, server: MCPServer) -> tuple["Session", list[dict[str, Any]]]:
+def _list_tools(journal: Journal, address: Address, server: MCPServer) -> tuple["Session", list[dict[str, Any]]]:
     """If the server is away, the run is parked as it is for a model, and tries again."""
     if lease.stopping.is_set():
         raise HandOver

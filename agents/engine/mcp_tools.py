@@ -31,7 +31,7 @@ MAX_SUBSCHEMAS = 5000
 MAX_OFFERED = 500
 MAX_LIST = 1_000_000
 RESERVED = ("ask_human", "final_answer")
-OPENING = {
+OPEN_SCHEMA_KEYWORDS = {
     "additionalProperties",
     "unevaluatedProperties",
     "patternProperties",
@@ -61,7 +61,7 @@ class Definition:
         return canonical.digest([self.name_on_server, self.schema, self.is_gone])
 
 
-class SchemaSignature(Signature):
+class _SchemaSignature(Signature):
     """It has a JSON Schema where a function's has annotations."""
 
     def __init__(self, definition: Definition) -> None:
@@ -75,7 +75,7 @@ class SchemaSignature(Signature):
         self.annotations = dict.fromkeys(self.schema["properties"], Any)
         # A reviewer would trust an argument such as `dry_run` that the server then ignores.
         declared = definition.schema.get("properties")
-        if declared is not None and OPENING.isdisjoint(self.schema) and not self._requires_others():
+        if declared is not None and OPEN_SCHEMA_KEYWORDS.isdisjoint(self.schema) and not self._requires_others():
             self.schema["additionalProperties"] = False
         parameters = portable({"properties": {}} | definition.schema)
         parameters.pop("$schema", None)  # some model servers refuse it
@@ -118,7 +118,7 @@ class SchemaSignature(Signature):
 class MCPTool(Tool[..., Any]):
     """Made afresh on each replay, for one agent. Whether it needs approval is the author's word, not the server's."""
 
-    signature: SchemaSignature
+    signature: _SchemaSignature
 
     def __init__(self, server: MCPServer, path: tuple[str, ...], definition: Definition) -> None:
         self.server, self.path, self.name = server, path, definition.name
@@ -126,7 +126,7 @@ class MCPTool(Tool[..., Any]):
         self.idempotent = definition.name_on_server in server.idempotent
         self.credentials, self.returns = server.credentials, None
         self.schemas = definition.schema, definition.result_schema
-        self.signature, self.fingerprint = SchemaSignature(definition), definition.fingerprint
+        self.signature, self.fingerprint = _SchemaSignature(definition), definition.fingerprint
         self.session: Session | None = None
         """That in which the server last confirmed the schema. A call goes there, or nowhere."""
 
@@ -141,7 +141,7 @@ class MCPTool(Tool[..., Any]):
         self.signature.define(definition)
         self.fingerprint = definition.fingerprint
 
-    def as_in(self, listed: Iterable[Mapping[str, Any]]) -> Definition:
+    def definition_in(self, listed: Iterable[Mapping[str, Any]]) -> Definition:
         """Its definition by a newer list. One that can no longer be used counts as gone."""
         known = self.signature.definition
         if found := next((each for each in listed if each["name"] == known.name_on_server), None):

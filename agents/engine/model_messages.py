@@ -13,7 +13,7 @@ from approvals.core.text import clipped, excerpt
 
 MAX_LISTED = 100
 MAX_LISTED_ARGUMENTS = 500
-FATES = {
+OUTCOME_SENTENCES = {
     Outcome.EXECUTED: "It ran.",
     Outcome.FAILED: "It was tried, and failed.",
     Outcome.UNKNOWN: "It was interrupted, and may or may not have taken effect.",
@@ -26,28 +26,28 @@ def of_settled(call: CallRecord) -> str:
     closed = call.latest
     match closed["action"] if closed["status"] != Status.EXPIRED else None:
         case Choice.DENY:
-            return f"Denied: {closed['by']} denied {_named(call)}. It {_did_not_run(call)}.{_because(closed)}"
+            return f"Denied: {closed['by']} denied {_tool_and_arguments(call)}. It {_did_not_run(call)}.{_reason_of(closed)}"
         case Choice.REVISE:
             # Later prompts repeat this, and must not have the call made a second time.
             return (
-                f"Returned: {closed['by']} sent back {_named(call)}. It {_did_not_run(call)}, and is not banned. "
-                f"Propose it again as the reason asks, unless a later call has done that.{_because(closed)}"
+                f"Returned: {closed['by']} sent back {_tool_and_arguments(call)}. It {_did_not_run(call)}, and is not banned. "
+                f"Propose it again as the reason asks, unless a later call has done that.{_reason_of(closed)}"
             )
         case Choice.ANSWER:
-            return f"Answered: {closed['by']} answered {_named(call)} with: {closed['answer']}"
+            return f"Answered: {closed['by']} answered {_tool_and_arguments(call)} with: {closed['answer']}"
         case Choice.MARK_DONE:
             return (
-                f"Confirmed: {closed['by']} confirmed that {_named(call)} took effect, after it was interrupted. "
-                f"Its result is not known.{_because(closed)}"
+                f"Confirmed: {closed['by']} confirmed that {_tool_and_arguments(call)} took effect, after it was interrupted. "
+                f"Its result is not known.{_reason_of(closed)}"
             )
         case Choice.MARK_FAILED:
-            return f"Failed: {closed['by']} confirmed that {_named(call)} did not take effect.{_because(closed)}"
+            return f"Failed: {closed['by']} confirmed that {_tool_and_arguments(call)} did not take effect.{_reason_of(closed)}"
         case _:
-            return f"Expired: nobody decided on {_named(call)} in time. It {_did_not_run(call)}."
+            return f"Expired: nobody decided on {_tool_and_arguments(call)} in time. It {_did_not_run(call)}."
 
 
 def of_refusal(call: CallRecord, reason: str) -> str:
-    return f"Blocked: {_named(call)} {_did_not_run(call)}. Reason: {reason}"
+    return f"Blocked: {_tool_and_arguments(call)} {_did_not_run(call)}. Reason: {reason}"
 
 
 def of_permitted(journal: Journal) -> list[tuple[Address, str]]:
@@ -70,20 +70,20 @@ def of_permitted(journal: Journal) -> list[tuple[Address, str]]:
 
 def of_unfinished_run(status: str, calls: Sequence[CallRecord]) -> str:
     """Stands for the answer of a failed or cancelled run, so that its follow-up does not repeat what took effect."""
-    fates = [(call, call.outcome(run_ended=True)) for call in calls]
-    fates = [(call, outcome) for call, outcome in fates if outcome in FATES]
+    outcomes = [(call, call.outcome(run_ended=True)) for call in calls]
+    outcomes = [(call, outcome) for call, outcome in outcomes if outcome in OUTCOME_SENTENCES]
     lead = f"(The system's record: this task ended as {status}, with no answer."
-    if not fates:
+    if not outcomes:
         return f"{lead} No call ran.)"
 
     def importance(place: int) -> tuple[bool, bool, int]:
-        call, outcome = fates[place]
+        call, outcome = outcomes[place]
         is_unsafe_to_repeat = any(not start.data["repeatable"] for start in call.of_type(EventType.TOOL_STARTED))
         return outcome == Outcome.UNKNOWN, is_unsafe_to_repeat, place
 
-    kept = sorted(sorted(range(len(fates)), key=importance)[-MAX_LISTED:])
-    lines = [f"- {_listed(*fates[place])}" for place in kept]
-    if left_out := len(fates) - len(kept):
+    kept = sorted(sorted(range(len(outcomes)), key=importance)[-MAX_LISTED:])
+    lines = [f"- {_listed(*outcomes[place])}" for place in kept]
+    if left_out := len(outcomes) - len(kept):
         lines.append(f"- {left_out} more calls are not listed.")
     advice = "Do not repeat a call that ran. Have one that may have taken effect checked before it is made again.)"
     return "\n".join([f"{lead} Nothing was undone. Its calls:", *lines, advice])
@@ -94,8 +94,8 @@ def with_history(call: CallRecord, ruling: str, outcome: Outcome) -> str:
     lines = [ruling]
     if edit := call.edit:
         proposed = call.proposed.get("given") or call.proposed["arguments"]
-        change = f"from {_brief(proposed)} to {_brief(call.given or call.arguments)}"
-        lines.insert(0, f"Edited: {edit['by']} changed {call.tool} {change}.{_because(edit)}")
+        change = f"from {_shortened(proposed)} to {_shortened(call.given or call.arguments)}"
+        lines.insert(0, f"Edited: {edit['by']} changed {call.tool} {change}.{_reason_of(edit)}")
     if call.is_in_doubt and outcome != Outcome.EXECUTED:
         lines.append("An earlier attempt at it was interrupted, and may have taken effect.")
     return "\n".join(filter(None, lines))
@@ -128,20 +128,20 @@ def result_of(call: CallRecord) -> Result:
 
 
 def _listed(call: CallRecord, outcome: Outcome) -> str:
-    return f"{call.tool} {clipped(call.given or call.arguments, MAX_LISTED_ARGUMENTS)}. {FATES[outcome]}"
+    return f"{call.tool} {clipped(call.given or call.arguments, MAX_LISTED_ARGUMENTS)}. {OUTCOME_SENTENCES[outcome]}"
 
 
 def _did_not_run(call: CallRecord) -> str:
     return "did not run again" if call.is_in_doubt else "did not run"
 
 
-def _named(call: CallRecord) -> str:
-    return f"{call.tool} {_brief(call.given or call.arguments)}"
+def _tool_and_arguments(call: CallRecord) -> str:
+    return f"{call.tool} {_shortened(call.given or call.arguments)}"
 
 
-def _brief(arguments: str) -> str:
+def _shortened(arguments: str) -> str:
     return excerpt(arguments, 2000)
 
 
-def _because(decision: dict[str, Any]) -> str:
+def _reason_of(decision: dict[str, Any]) -> str:
     return f" Reason: {decision['reason']}" if decision["reason"] else ""

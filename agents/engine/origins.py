@@ -16,8 +16,8 @@ from approvals.core.leaves import dotted, leaves
 from approvals.core.text import clipped, storable
 from approvals.core.value_search import Text, Value, value_of
 
-STEPS = 400_000_000
-STEPS_A_PART = 3000
+MAX_STEPS = 400_000_000
+STEPS_PER_PART = 3000
 MIN_DIGITS, MIN_LETTERS = 3, 4
 MAX_VALUES, MAX_PATH, MAX_PLACES, MAX_LOOKED_AT = 200, 200, 5, 20
 
@@ -29,29 +29,29 @@ def with_origins(call: ValidatedCall, run: Run, journal: Sequence[Event], step: 
     before = list(takewhile(lambda event: event.address.step != step, journal))
     if len(before) == len(journal):  # it is damaged
         return replace(call, origins_cut_short=True)
-    earlier, budget = calls_in(before), Budget(STEPS)
-    values, is_whole = _values_to_trace(call)
+    earlier, budget = calls_in(before), Budget(MAX_STEPS)
+    values, is_complete = _values_to_trace(call)
     origins: dict[str, list[Place]] = {path: [] for path in values}
     try:
         if edited:
-            proposed = _Data(json.loads(journal[len(before)].data["arguments"]), budget)
+            proposed = _Searchable(json.loads(journal[len(before)].data["arguments"]), budget)
             for path in (path for path, value in values.items() if not proposed.is_field(value)):
                 origins[path].append(_place("person"))
-        for place, content, given_to_it in _places(run, before, earlier) if values else ():
-            data, echo = _Data(content, budget), None
+        for place, content, arguments in _places(run, before, earlier) if values else ():
+            data, echo = _Searchable(content, budget), None
             for path, value in values.items():
                 if len(found := origins[path]) < MAX_PLACES and place not in found and data.holds(value):
-                    echo = echo or _Data([json.loads(each) for each in given_to_it], budget)
+                    echo = echo or _Searchable([json.loads(each) for each in arguments], budget)
                     if not echo.holds(value):
                         is_in_text = place["kind"] == "result" and not data.is_field(value)
                         found.append(place | {"in_text": True} if is_in_text else place)
     except Spent:  # and what has not been found may yet be somewhere
-        origins, is_whole = {path: found for path, found in origins.items() if found}, False
+        origins, is_complete = {path: found for path, found in origins.items() if found}, False
     looks = [
         each for each in earlier if _gave_a_result(each) and (each.starts[-1].get("read_only") or not each.approval_id)
     ]
     looked_at = [_described(record) for record in looks[-MAX_LOOKED_AT:]]
-    return replace(call, origins=origins, origins_cut_short=not is_whole, looked_at=looked_at)
+    return replace(call, origins=origins, origins_cut_short=not is_complete, looked_at=looked_at)
 
 
 def _values_to_trace(call: ValidatedCall) -> tuple[dict[str, Value], bool]:
@@ -61,22 +61,22 @@ def _values_to_trace(call: ValidatedCall) -> tuple[dict[str, Value], bool]:
     defaults = [(name, each.get("default")) for name, each in schema.get("properties", {}).items()]
     chosen = dict(each for each in json.loads(call.given or call.arguments).items() if each not in defaults)
     values: dict[str, Value] = {}
-    seen, is_whole = set(), True
+    seen, is_complete = set(), True
     for keys, leaf in leaves(chosen):
         path, value = dotted(keys), value_of(leaf)
         is_long = (
             len(value) >= MIN_LETTERS if isinstance(value, str) else sum(map(str.isdigit, str(leaf))) >= MIN_DIGITS
         )
-        is_worth_it = not isinstance(leaf, bool | None) and is_long and value not in offered
+        is_traceable = not isinstance(leaf, bool | None) and is_long and value not in offered
         if path in seen:  # a key with a dot in it must not borrow another value's origin
-            is_whole = False
+            is_complete = False
             values.pop(path, None)
-        elif is_worth_it and len(values) < MAX_VALUES and len(path) <= MAX_PATH and storable(path) == path:
+        elif is_traceable and len(values) < MAX_VALUES and len(path) <= MAX_PATH and storable(path) == path:
             values[path] = value
-        elif is_worth_it:
-            is_whole = False
+        elif is_traceable:
+            is_complete = False
         seen.add(path)
-    return values, is_whole
+    return values, is_complete
 
 
 def _places(
@@ -113,14 +113,14 @@ def _described(record: CallRecord) -> dict[str, str]:
     return {"tool": record.tool, "step": record.address.step, "arguments": storable(clipped(arguments, 60))}
 
 
-class _Data:
+class _Searchable:
     """Some JSON, to look for values in: as a field or a key of it, or inside one."""
 
     def __init__(self, content: Any, budget: Budget) -> None:
         parts: dict[Any, None] = {}
         to_visit = [content]
         while to_visit:
-            budget.spend(STEPS_A_PART)
+            budget.spend(STEPS_PER_PART)
             if isinstance(each := to_visit.pop(), dict | list):
                 to_visit += [*each, *each.values()] if isinstance(each, dict) else each
             elif not isinstance(each, bool | None):

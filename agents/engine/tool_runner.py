@@ -153,7 +153,7 @@ def run(tool: AnyTool, arguments: str, given: str, call: ToolCall) -> results.St
         raise
     except USER_ERRORS as error:
         # A time-out says that no answer came, not that nothing happened.
-        if _stems_from(error, OutcomeUnknown if tool.read_only else (OutcomeUnknown, TimeoutError)):
+        if _caused_by(error, OutcomeUnknown if tool.read_only else (OutcomeUnknown, TimeoutError)):
             raise OutcomeUnknown(f"it got no answer ({describe(error)})") from error
         raise
     hidden = {value: value for held in (call.secrets, tool.credentials or {}) for value in held.values()}
@@ -190,7 +190,7 @@ def _invoke(tool: AnyTool, function: Callable[..., Any], arguments: str, given: 
             call, context=deepcopy(call.context), secrets=Secrets(call.secrets)
         )
 
-    def to_the_end() -> Any:
+    def run_to_completion() -> Any:
         result = callables.call(function, values)
         # A decorator can hide that the body has yet to run. The call is over only once it has.
         while True:
@@ -204,8 +204,8 @@ def _invoke(tool: AnyTool, function: Callable[..., Any], arguments: str, given: 
                 return list(islice(result, MAX_ITEMS)) if inspect.isgenerator(result) else result
 
     if tool.timeout is None:
-        return to_the_end()
-    outcome = start_thread(to_the_end, name="tool")
+        return run_to_completion()
+    outcome = start_thread(run_to_completion, name="tool")
     if not wait([outcome], tool.timeout + GRACE).done:
         _left_running[outcome] = (call.key, tool.name)
         outcome.add_done_callback(_left_running.pop)
@@ -214,7 +214,7 @@ def _invoke(tool: AnyTool, function: Callable[..., Any], arguments: str, given: 
     return outcome.result()
 
 
-def _stems_from(error: BaseException, kinds: type[Exception] | tuple[type[Exception], ...]) -> bool:
+def _caused_by(error: BaseException, kinds: type[Exception] | tuple[type[Exception], ...]) -> bool:
     """Libraries wrap a time-out in errors of their own, and a TaskGroup gathers those of its parts."""
     to_visit, visited = [error], set()
     while to_visit:

@@ -54,17 +54,17 @@ def erase(numbers: Collection[int], *, by: Actor, reason: str, follow_ups: bool 
     """Erase one batch of records with their copies, but for what is open. Afterwards, call `purge_deleted`."""
     records = Records(numbers)
     held = records.obstacles
-    chosen = records.runs if follow_ups else _with_failed_tries(records)
+    chosen = records.runs if follow_ups else _with_retried_runs(records)
     runs = {id: run for id, run in chosen.items() if run.number not in held}
     outside = {id: first for id, first in records.calls.items() if first.number not in held}
-    loose = [entry for entry in records.entries if entry.seq not in held]
-    if not (count := len(runs) + len(outside) + len(loose)):
+    standalone = [entry for entry in records.entries if entry.seq not in held]
+    if not (count := len(runs) + len(outside) + len(standalone)):
         return Result(0, list(held))
 
     # Journals are unpacked and entries hashed before the lock. Neither changes once a run has ended.
     made = {id: _calls_made(run) for id, run in runs.items()}
     subjects = subjects_of(outside)
-    own = Q(run_id__in=runs) | Q(subject__in=subjects) | Q(seq__in=[entry.seq for entry in loose])
+    own = Q(run_id__in=runs) | Q(subject__in=subjects) | Q(seq__in=[entry.seq for entry in standalone])
     entries = Entry.objects.filter(own, action__in=ERASABLE, erased_by=None)
     remains = _remains(entries)
     # The journal is the only proof that it was tampered with, so the erasure must say so in its place.
@@ -82,7 +82,7 @@ def erase(numbers: Collection[int], *, by: Actor, reason: str, follow_ups: bool 
         if (
             Run.objects.filter(pk__in=runs, erased_at__isnull=False).exists()
             or Call.objects.filter(pk__in=outside, erased_at__isnull=False).exists()
-            or Entry.objects.filter(seq__in=[entry.seq for entry in loose], erased_by__isnull=False).exists()
+            or Entry.objects.filter(seq__in=[entry.seq for entry in standalone], erased_by__isnull=False).exists()
             or continuing.exclude(pk__in=records.runs).exists()
         ):
             raise Outdated
@@ -101,7 +101,7 @@ def erase(numbers: Collection[int], *, by: Actor, reason: str, follow_ups: bool 
             log.erase(by_record[id], by, run.subject, of="run", reason=why, **about)
         for call, first in outside.items():
             log.erase(by_record[call], by, f"call:{call}", of="call", reason=why, call=call, tool=first.tool)
-        for entry in loose:
+        for entry in standalone:
             log.erase(by_record[entry.seq], by, entry.subject, of="entry", reason=why)
         Segment.objects.filter(run__in=runs).delete()
         SlackPost.objects.filter(request__call__in=call_ids).update(digest="")
@@ -109,7 +109,7 @@ def erase(numbers: Collection[int], *, by: Actor, reason: str, follow_ups: bool 
     return Result(count, list(held))
 
 
-def _with_failed_tries(records: Records) -> dict[uuid.UUID, Run]:
+def _with_retried_runs(records: Records) -> dict[uuid.UUID, Run]:
     """The runs that were asked for, and those that they retry."""
     chosen = [run for run in records.runs.values() if run.number in records.numbers]
     for run in chosen:

@@ -18,7 +18,7 @@ from approvals.calls import erasure
 from approvals.calls.models import Call, Pause, Request
 
 RUN_CONTENT = {"task": "", "context": "{}", "answer": "", "output": "", "error": "", "user_code": ""}
-LOOSE = (Action.PAUSED, Action.AUDIT_EXPORTED)
+STANDALONE_ACTIONS = (Action.PAUSED, Action.AUDIT_EXPORTED)
 """The entries that are records by themselves: a pause has a reason, and a CSV has the search that it was made from."""
 
 
@@ -65,7 +65,7 @@ class Records:
         self.runs = with_copies(unerased.filter(number__in=numbers), unerased)
         firsts = outside_calls().filter(number__in=numbers).only("number", "call", "tool", "agent", "opened_at")
         self.calls = {request.call_id: request for request in firsts}
-        self.entries = list(Entry.objects.filter(seq__in=numbers, action__in=LOOSE, erased_by=None))
+        self.entries = list(Entry.objects.filter(seq__in=numbers, action__in=STANDALONE_ACTIONS, erased_by=None))
 
     @cached_property
     def obstacles(self) -> dict[int, str]:

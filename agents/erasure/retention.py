@@ -12,7 +12,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from agents.erasure import actions
-from agents.erasure.records import LOOSE, outside_calls
+from agents.erasure.records import STANDALONE_ACTIONS, outside_calls
 from agents.models import ENDED, Run
 from approvals.accounts.actor import SYSTEM
 from approvals.audit.erasure import purge_deleted
@@ -35,7 +35,7 @@ def erase_older_than(days: float) -> Iterator[int]:
         # A failed run goes with its retry, which may need its calls. A follow-up goes by its own age.
         Run.objects.filter(status__in=ENDED, finished_at__lt=cutoff, erased_at=None, retry=None),
         outside_calls().filter(~Exists(later), opened_at__lt=cutoff),
-        Entry.objects.filter(has_words, action__in=LOOSE, at__lt=cutoff, erased_by=None),
+        Entry.objects.filter(has_words, action__in=STANDALONE_ACTIONS, at__lt=cutoff, erased_by=None),
     ]
     reason = f"It was older than the {days:g} days for which content is kept."
     for rows, number in zip(old, ("number", "number", "seq"), strict=True):

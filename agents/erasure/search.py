@@ -9,7 +9,7 @@ from typing import Any
 from django.db.models import Q
 
 from agents.engine import store
-from agents.erasure.records import LOOSE, RUN_CONTENT, outside_calls, subjects_of, with_copies
+from agents.erasure.records import RUN_CONTENT, STANDALONE_ACTIONS, outside_calls, subjects_of, with_copies
 from agents.models import Run
 from approvals.audit import chain
 from approvals.audit.formats import ERASABLE
@@ -64,10 +64,12 @@ class Search:
         copies = with_copies(Run.objects.filter(number__in=matches), Run.objects.filter(erased_at=None))
         self.found += matches | {run.number for run in copies.values()}
 
-        others = Entry.objects.filter(Q(action__in=LOOSE) | ~Q(action__in=ERASABLE), seq__range=stretch, erased_by=None)
+        others = Entry.objects.filter(
+            Q(action__in=STANDALONE_ACTIONS) | ~Q(action__in=ERASABLE), seq__range=stretch, erased_by=None
+        )
         for entry in others.iterator(ROWS_AT_ONCE):
-            if any(map(phrase.is_in, _said_in(entry))):
-                (self.found if entry.action in LOOSE else self.lasting).append(entry.seq)
+            if any(map(phrase.is_in, _content_of(entry))):
+                (self.found if entry.action in STANDALONE_ACTIONS else self.lasting).append(entry.seq)
         del self.lasting[MAX_LASTING:]
         self.reached = stretch[1]
         return not is_last
@@ -116,9 +118,9 @@ def _content(runs: dict[int, uuid.UUID], outside: dict[str, int], done: Collecti
     entries = Entry.objects.filter(Q(run_id__in=left) | Q(subject__in=subjects), action__in=ERASABLE).order_by()
     for entry in entries.only("subject", "details", "run_id").iterator(ROWS_AT_ONCE):
         number = left[entry.run_id] if entry.run_id in left else outside[subjects[entry.subject]]
-        yield from ((number, value) for value in _said_in(entry))
+        yield from ((number, value) for value in _content_of(entry))
 
 
-def _said_in(entry: Entry) -> list[Any]:
+def _content_of(entry: Entry) -> list[Any]:
     facts = erasure.facts_of(entry)
     return [value for key, value in entry.data.items() if key not in facts and key not in BOOKKEEPING]

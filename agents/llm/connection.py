@@ -18,7 +18,7 @@ from typing import Any
 import openai
 
 from agents.llm.config import Api, Server
-from agents.llm.failures import Complaint, quote
+from agents.llm.failures import ServerError, quote
 from agents.llm.interface import BrokenReply, ModelError, ModelUnavailable
 from agents.llm.replies import BROKE_OFF
 
@@ -49,17 +49,17 @@ class Connection:
         self._loop = _event_loop(os.getpid())
 
     def post(
-        self, server: Server, body: dict[str, Any], deadline: float, meanwhile: Callable[[], None]
+        self, server: Server, body: dict[str, Any], deadline: float, on_tick: Callable[[], None]
     ) -> Generator[bytes, None, None]:
         """The response as it arrives, until `deadline` on the monotonic clock. Closing the generator hangs up.
 
-        `server` is the one that this connection was made for, with the key for this request. `meanwhile` is called
+        `server` is the one that this connection was made for, with the key for this request. `on_tick` is called
         several times a second, whatever the server sends, and may raise.
         """
         arrivals: SimpleQueue[Arrival] = SimpleQueue()
         exchange = asyncio.run_coroutine_threadsafe(self._exchange(server, body, arrivals.put), self._loop)
         exchange.add_done_callback(arrivals.put)
-        answered, arriving = False, _until(deadline, arrivals, meanwhile)
+        answered, arriving = False, _until(deadline, arrivals, on_tick)
         try:
             while isinstance(piece := next(arriving, None), bytes):
                 answered = True
@@ -89,7 +89,7 @@ class Connection:
         if isinstance(error, ModelError):
             return error
         if isinstance(error, openai.APIStatusError):
-            return Complaint(error.status_code, error.response.text, error.response.headers)
+            return ServerError(error.status_code, error.response.text, error.response.headers)
         cause = error.__cause__ or error
         reason = quote(str(cause) or type(cause).__name__, server)
         url = server.url
@@ -100,11 +100,11 @@ class Connection:
         return ModelError(f"The request to the model could not be sent. Check its parameters and messages. ({reason})")
 
 
-def _until(deadline: float, arrivals: SimpleQueue[Arrival], meanwhile: Callable[[], None]) -> Iterator[Arrival]:
+def _until(deadline: float, arrivals: SimpleQueue[Arrival], on_tick: Callable[[], None]) -> Iterator[Arrival]:
     due = time.monotonic() + TICK
     while (now := time.monotonic()) < deadline:
         if now >= due:
-            meanwhile()
+            on_tick()
             due = now + TICK
         with suppress(Empty):
             yield arrivals.get(timeout=min(due, deadline) - now)

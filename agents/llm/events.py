@@ -8,27 +8,27 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from agents.llm import exact_json
-from agents.llm.failures import Complaint
+from agents.llm.failures import ServerError
 
 DONE: dict[str, Any] = {}
 """Stands for `data: [DONE]`. Compare by identity."""
 
 
-class Garbled(Exception):
+class MalformedResponse(Exception):
     """The response is not a reply of the API in use. The argument is the part that showed it."""
 
 
 def read_events(pieces: Iterable[bytes]) -> Iterator[dict[str, Any]]:
-    """Raises Complaint at an event that reports an error."""
+    """Raises ServerError at an event that reports an error."""
     for kind, data in _events(_lines(pieces)):
         if data.strip() == b"[DONE]":
             yield DONE
         elif kind == b"error":
-            raise Complaint.in_stream(data.decode(errors="replace"))
+            raise ServerError.in_stream(data.decode(errors="replace"))
         elif kind != b"ping" and data.strip():
             document = _document(data)
             if document.get("error") or "error" in (document.get("object"), document.get("type")):
-                raise Complaint.in_stream(document)
+                raise ServerError.in_stream(document)
             yield document
 
 
@@ -73,5 +73,5 @@ def _document(data: bytes) -> dict[str, Any]:
     except ValueError:
         document = None
     if not isinstance(document, dict):
-        raise Garbled(data.decode(errors="replace"))
+        raise MalformedResponse(data.decode(errors="replace"))
     return document

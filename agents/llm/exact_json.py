@@ -50,10 +50,10 @@ def plain(value: Any) -> Any:
         case io.StringIO():
             return plain(value.getvalue())
         case str():
-            return rejoined(value).encode(errors="replace").decode()
+            return join_surrogates(value).encode(errors="replace").decode()
     return value
 
 
-def rejoined(text: str) -> str:
+def join_surrogates(text: str) -> str:
     """Mend the characters that a server split between two chunks, as the halves of a surrogate pair."""
     return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")

@@ -55,7 +55,7 @@ STATUS_OF_CODE = {
 
 
 @dataclass
-class Complaint(Exception):
+class ServerError(Exception):
     """An error as the server sent it. It may quote the key, so only `explain` shows it."""
 
     status: int
@@ -66,7 +66,7 @@ class Complaint(Exception):
         return f"HTTP {self.status}"
 
     @classmethod
-    def in_stream(cls, event: dict[str, Any] | str) -> "Complaint":
+    def in_stream(cls, event: dict[str, Any] | str) -> "ServerError":
         """An error that came after HTTP 200. The code inside it, if there is one, stands for the status."""
         if isinstance(event, str):
             text, event = event, {}
@@ -89,22 +89,22 @@ class Complaint(Exception):
         return 400 <= self.status < 500 and "v1/responses" in self.body
 
     @property
-    def is_passing(self) -> bool:
+    def is_transient(self) -> bool:
         if self.status == 402:  # OpenRouter, while other requests hold the account's credit
             return _delay(self.headers) is not None or "in_flight_budget" in self.body
         return self.status in (408, 409, 429) or self.status >= 500
 
 
-def explain(complaint: Complaint, server: Server) -> ModelError:
-    status, words = complaint.status, quote(_message(complaint.body), server)
+def explain(server_error: ServerError, server: Server) -> ModelError:
+    status, words = server_error.status, quote(_message(server_error.body), server)
     said = f" (HTTP {status}: {words})" if words else f" (HTTP {status})"
-    if advice := lasting_fault(complaint, server):
+    if advice := advice_if_permanent(server_error, server):
         return ModelError(advice + said)
     if status == 200:
         return BrokenReply(f"The model server's reply ended in an error.{said}")
-    if complaint.is_passing:
-        return ModelUnavailable(f"The model server is busy or down.{said}", retry_after=_delay(complaint.headers))
-    if server.reasoning_effort and re.search(r"effort|think", complaint.body):
+    if server_error.is_transient:
+        return ModelUnavailable(f"The model server is busy or down.{said}", retry_after=_delay(server_error.headers))
+    if server.reasoning_effort and re.search(r"effort|think", server_error.body):
         return ModelError(f"The model server refused the request. Check OPENAI_REASONING_EFFORT.{said}")
     return ModelError(f"The model server refused the request. Check {server.model.name} and its parameters.{said}")
 
@@ -118,17 +118,17 @@ def quote(text: str, server: Server) -> str:
     return line if len(line) <= MAX_QUOTE else line[:MAX_QUOTE] + "…"
 
 
-def lasting_fault(complaint: Complaint, server: Server) -> str | None:
+def advice_if_permanent(server_error: ServerError, server: Server) -> str | None:
     """Advice on a fault that waiting will not mend, if it is one that Sayso knows."""
-    status, body = complaint.status, complaint.body
+    status, body = server_error.status, server_error.body
     key, url, model = server.key.name, server.url.name, server.model.name
-    if complaint.asks_for_responses and server.api.value == Api.CHAT:
+    if server_error.asks_for_responses and server.api.value == Api.CHAT:
         return f"{server.model.value!r} needs the Responses API. Set {server.api.name} to responses, or remove it."
     if USAGE_LIMIT.search(body):
         return f"The account behind {key} has reached a usage limit. Raise it in the provider's console."
     if status < 500 and FILTERED.search(body):
         return "The model server's content filter refused the request. Reword the task or instructions."
-    if (status == 402 and not complaint.is_passing) or NO_CREDIT.search(body):
+    if (status == 402 and not server_error.is_transient) or NO_CREDIT.search(body):
         return f"The account behind {key} is out of credit. Add some, or use another key."
     if status == 401 or (status == 400 and BAD_KEY.search(body)):
         return f"The model server {'refused the' if server.key.value else 'needs a'} key. Check {key}."

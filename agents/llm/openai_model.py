@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from agents.llm import chat_completions, config, responses
 from agents.llm.config import Api, Server
-from agents.llm.events import Garbled, read_events
-from agents.llm.failures import UNSUPPORTED, Complaint, explain, lasting_fault, quote
+from agents.llm.events import MalformedResponse, read_events
+from agents.llm.failures import UNSUPPORTED, ServerError, advice_if_permanent, explain, quote
 from agents.llm.interface import BrokenReply, Model, Prompt, Reply
 from agents.llm.prices import MAX_PRICE, Price, at_list_price, is_price
 
@@ -34,7 +34,7 @@ class Format(Protocol):
 
     def request_body(self, prompt: Prompt, parameters: Mapping[str, Any], refused: Set[str]) -> dict[str, Any]: ...
 
-    def refused_fields(self, complaint: Complaint, body: dict[str, Any]) -> set[str]: ...
+    def refused_fields(self, server_error: ServerError, body: dict[str, Any]) -> set[str]: ...
 
     def read_reply(
         self, events: Iterable[dict[str, Any]], prompt: Prompt, on_text: Callable[[str], None], /
@@ -110,25 +110,25 @@ class OpenAIModel(Model):
             try:
                 with closing(self._connect(server).post(server, body, deadline, partial(on_text, ""))) as pieces:
                     reply = format.read_reply(read_events(pieces), prompt, on_text)
-            except Complaint as complaint:
-                wrong_api = api is Api.CHAT and complaint.asks_for_responses
+            except ServerError as server_error:
+                wrong_api = api is Api.CHAT and server_error.asks_for_responses
                 if wrong_api and not settings.api.value:
                     logger.info("%s asks for the Responses API, which is used from now on.", self.name)
                     api = self._unpinned_api = Api.RESPONSES
                     refused = self._refused[api]
                     continue
-                named = format.refused_fields(complaint, body) - refused
-                if not wrong_api and (more := named or self._refused_parameters(complaint, body, server) - refused):
+                named = format.refused_fields(server_error, body) - refused
+                if not wrong_api and (more := named or self._refused_parameters(server_error, body, server) - refused):
                     refused |= more
                     continue
-                if api is Api.RESPONSES and complaint.status in (404, 405):
+                if api is Api.RESPONSES and server_error.status in (404, 405):
                     # A gateway may pass on the refusal and have no such API. Chat Completions still serves some agents.
                     self._unpinned_api = Api.CHAT
-                error = explain(complaint, server)
-            except (Garbled, RecursionError) as garbled:
+                error = explain(server_error, server)
+            except (MalformedResponse, RecursionError) as malformed:
                 error = BrokenReply(
                     "The model server sent something that is not a reply. "
-                    f"If it keeps doing so, check {server.url.name}. ({quote(str(garbled), server)})"
+                    f"If it keeps doing so, check {server.url.name}. ({quote(str(malformed), server)})"
                 )
             else:
                 # Only now is it known that leaving them out helps. Reasoning that the server could not read is a
@@ -165,11 +165,11 @@ class OpenAIModel(Model):
             parameters.pop("parallel_tool_calls", None)
         return parameters
 
-    def _refused_parameters(self, complaint: Complaint, body: dict[str, Any], server: Server) -> set[str]:
+    def _refused_parameters(self, server_error: ServerError, body: dict[str, Any], server: Server) -> set[str]:
         """The parameters to try without, on either API."""
-        invalid = complaint.status in (400, 422)
-        if invalid and UNSUPPORTED.search(complaint.body):
-            words = set(re.findall(r"\w+", complaint.body))
+        invalid = server_error.status in (400, 422)
+        if invalid and UNSUPPORTED.search(server_error.body):
+            words = set(re.findall(r"\w+", server_error.body))
             if sampling := words & SAMPLING & body.keys():
                 return sampling
             # The setting covers every model on the server, and some do not reason. A wrong value is still an error.
@@ -178,8 +178,8 @@ class OpenAIModel(Model):
                 return {"reasoning_effort"}
         if "tool_choice" in body and "tool_choice" not in self.parameters:
             # Not every server says what it dislikes, and this is the one parameter that nobody asked for.
-            unexplained = invalid and not lasting_fault(complaint, server)
-            if unexplained or re.search(r"tool.?choice", complaint.body, re.IGNORECASE):
+            unexplained = invalid and not advice_if_permanent(server_error, server)
+            if unexplained or re.search(r"tool.?choice", server_error.body, re.IGNORECASE):
                 return {"tool_choice"}
         return set()
 

@@ -52,7 +52,7 @@ def unfenced(arguments: str) -> str:
 
 def proposed_call(name: str, arguments: str, id: object, extra: dict[str, Any]) -> ProposedCall:
     # Half a surrogate pair cannot be stored. Its escape means the same in JSON, and the gate refuses it.
-    text = exact_json.rejoined(unfenced(arguments)).encode(errors="backslashreplace").decode()
+    text = exact_json.join_surrogates(unfenced(arguments)).encode(errors="backslashreplace").decode()
     usable_id = id.strip() if isinstance(id, str) and id.isprintable() else ""
     return ProposedCall(exact_json.plain(name), text or "{}", exact_json.plain(extra), usable_id)
 

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from typing import Any
 
 from agents.llm import exact_json, replies
-from agents.llm.events import DONE, Garbled
-from agents.llm.failures import Complaint
+from agents.llm.events import DONE, MalformedResponse
+from agents.llm.failures import ServerError
 from agents.llm.interface import NO_REPLY, BrokenReply, Message, ModelError, Prompt, Reply
 
 Item = dict[str, Any]
@@ -50,7 +50,7 @@ def _translated(parameters: Mapping[str, Any]) -> dict[str, Any]:
         if name in body:
             body.setdefault("max_output_tokens", body.pop(name))
     if "response_format" in body:
-        body["response_format"] = _flat(body["response_format"])
+        body["response_format"] = _flattened(body["response_format"])
     for name, group, member in (
         ("reasoning_effort", "reasoning", "effort"),
         ("verbosity", "text", "verbosity"),
@@ -59,13 +59,13 @@ def _translated(parameters: Mapping[str, Any]) -> dict[str, Any]:
         if name in body:
             body[group] = {member: body.pop(name), **body.get(group, {})}
     if isinstance(body.get("tool_choice"), dict):
-        choice = body["tool_choice"] = _flat(body["tool_choice"])
+        choice = body["tool_choice"] = _flattened(body["tool_choice"])
         if "tools" in choice:
-            choice["tools"] = [_flat(tool) for tool in choice["tools"]]
+            choice["tools"] = [_flattened(tool) for tool in choice["tools"]]
     return body
 
 
-def _flat(value: Any) -> Any:
+def _flattened(value: Any) -> Any:
     """Chat Completions writes `{"type": "x", "x": {...}}` where this API writes `{"type": "x", ...}`."""
     if not isinstance(value, dict):
         return value
@@ -87,7 +87,7 @@ def _input_items(message: Message, refused: Set[str]) -> list[Item]:
         for call in message.get("tool_calls") or []
     ]
     stored: list[Item] = message.get(OUTPUT_ITEMS) or []
-    if not _says_the_same(stored, text, calls):
+    if not _matches_message(stored, text, calls):
         # It came from Chat Completions, or was edited since. Its items would bring back what the edit took out.
         phases = [{"phase": item["phase"]} for item in stored if item.get("phase")]
         said = {"type": "message", "role": role, "content": text, **(phases[-1] if phases else {})}
@@ -105,7 +105,7 @@ def _input_items(message: Message, refused: Set[str]) -> list[Item]:
     return items
 
 
-def _says_the_same(stored: Sequence[Item], text: str, calls: Sequence[Item]) -> bool:
+def _matches_message(stored: Sequence[Item], text: str, calls: Sequence[Item]) -> bool:
     if not any(item["type"] == "function_call" or _text_of(item) for item in stored):
         return False
     before = [(item["name"], item["arguments"]) for item in stored if item["type"] == "function_call"]
@@ -142,13 +142,13 @@ def _input_content(content: str | list[dict[str, Any]]) -> str | list[Item]:
     return parts
 
 
-def refused_fields(complaint: Complaint, body: dict[str, Any]) -> set[str]:
+def refused_fields(server_error: ServerError, body: dict[str, Any]) -> set[str]:
     """What in `body` the server objects to, and that a request can do without."""
-    if complaint.status not in (400, 404, 422):
+    if server_error.status not in (400, 404, 422):
         return set()
-    if ENCRYPTED in body.get("include", []) and re.search(r"""['"`]include\b|parameter\W+include""", complaint.body):
+    if ENCRYPTED in body.get("include", []) and re.search(r"""['"`]include\b|parameter\W+include""", server_error.body):
         return {"include"}
-    if not REASONING_REFUSED.search(complaint.body):
+    if not REASONING_REFUSED.search(server_error.body):
         return set()
     return {OLD_REASONING if any(item["type"] == "reasoning" for item in body["input"]) else "include"}
 
@@ -182,18 +182,18 @@ def read_reply(events: Iterable[dict[str, Any]], prompt: Prompt, on_text: Callab
                 response = event
                 break
             case {"choices": _}:
-                raise Garbled(exact_json.as_written(event))
+                raise MalformedResponse(exact_json.as_written(event))
     if not began:
         raise BrokenReply(replies.EMPTY)
     if response is None:
         raise BrokenReply(replies.BROKE_OFF)
     if response.get("error"):
-        raise Complaint.in_stream(response)
+        raise ServerError.in_stream(response)
     items = [item for _, item in sorted(finished, key=lambda pair: pair[0])]
     try:
         reply = _reply(response, items, "".join(streamed.pieces), calls_begun)
     except (AttributeError, KeyError, TypeError):
-        raise Garbled(exact_json.as_written(response.get("output") or items)) from None
+        raise MalformedResponse(exact_json.as_written(response.get("output") or items)) from None
     if not streamed.pieces:
         streamed.add(reply.text)
     return reply

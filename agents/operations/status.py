@@ -27,7 +27,7 @@ from approvals.core.errors import Forbidden, NotFound
 from approvals.core.text import storable
 from approvals.notifications.models import Delivery, State
 
-PATIENCE = 2
+HEALTH_TIMEOUT = 2
 """Seconds, so that a health check never waits long."""
 SPENDING_WINDOW = timedelta(days=7)
 STATES = ("queued", "running", "waiting_on_model", "waiting_on_people")
@@ -42,7 +42,7 @@ class Health(StrEnum):
 def database_health() -> Health:
     try:
         if pool := getattr(connection, "pool", None):  # Django would wait for it ten times as long
-            _ask(pool)
+            _check_pool(pool)
         else:
             with connection.cursor() as cursor:
                 cursor.execute("SELECT 1 FROM django_migrations LIMIT 1")
@@ -51,20 +51,20 @@ def database_health() -> Health:
     return Health.UP
 
 
-def _ask(pool: ConnectionPool) -> None:
+def _check_pool(pool: ConnectionPool) -> None:
     pool.open()
-    with pool.connection(timeout=PATIENCE) as borrowed, suppress(psycopg.OperationalError):
+    with pool.connection(timeout=HEALTH_TIMEOUT) as borrowed, suppress(psycopg.OperationalError):
         pool.check_connection(borrowed)
         return
     pool.check()  # those from before a restart are dead, which says nothing of the server now
-    with pool.connection(timeout=PATIENCE) as borrowed:
+    with pool.connection(timeout=HEALTH_TIMEOUT) as borrowed:
         pool.check_connection(borrowed)
 
 
 def redis_health() -> Health:
     if not settings.SAYSO_REDIS_URL:
         return Health.UNUSED
-    limits = {"socket_connect_timeout": PATIENCE / 2, "socket_timeout": PATIENCE / 2}
+    limits = {"socket_connect_timeout": HEALTH_TIMEOUT / 2, "socket_timeout": HEALTH_TIMEOUT / 2}
     try:
         with redis.Redis.from_url(settings.SAYSO_REDIS_URL, **limits) as client:
             client.ping()

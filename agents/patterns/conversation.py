@@ -11,7 +11,7 @@ from agents.llm.interface import NO_REPLY, Message, ProposedCall, Reply
 from agents.patterns import text_calls
 from agents.patterns.base import Pattern
 from agents.patterns.context import Brief, Context
-from agents.patterns.output import FINAL_ANSWER, judge
+from agents.patterns.output import FINAL_ANSWER, check_final_answer
 from approvals.core import canonical
 from approvals.core.text import excerpt
 
@@ -58,7 +58,7 @@ class Conversation:
         self.messages.append({"role": "user", "content": paragraphs(brief.task, brief.background)})
 
     def add_results(self, reply: Reply, results: Sequence[str]) -> None:
-        calls = [_replayed(call, self._unique_id(call.id)) for call in reply.calls]
+        calls = [_call_for_history(call, self._unique_id(call.id)) for call in reply.calls]
         self.messages.append({**reply.extra, "role": "assistant", "content": reply.text, "tool_calls": calls})
         for call, result in zip(calls, results, strict=True):
             self._results[len(self.messages)] = result
@@ -94,7 +94,7 @@ class Conversation:
             room -= len(shown)
 
 
-def _replayed(call: ProposedCall, id: str) -> Message:
+def _call_for_history(call: ProposedCall, id: str) -> Message:
     try:
         arguments = call.arguments if isinstance(canonical.loads(call.arguments), dict) else "{}"
     except canonical.Unreadable:
@@ -113,7 +113,7 @@ def until_answered(
     """Ask, act on the calls, and stop at an answer: text, or the JSON of the agent's `output`."""
     offers = [*offers, agent.output.offer] if agent.output else offers
     how_to_end = f"by calling `{FINAL_ANSWER}`" if agent.output else "in text"
-    turns = silences = written_calls = refusals = 0
+    turns = empty_replies = written_calls = refusals = 0
     problem, must_call = "", False
     while True:
         context.limit(
@@ -126,23 +126,25 @@ def until_answered(
             f"ran. {text_calls.PARSER_ADVICE}",
         )
         context.limit(turns, agent.max_turns, f"{agent.name} reached its limit of {agent.max_turns} turns (max_turns).")
-        context.limit(silences, TRIES, f"The model gave {agent.name} {silences} empty replies. Check the model.")
+        context.limit(
+            empty_replies, TRIES, f"The model gave {agent.name} {empty_replies} empty replies. Check the model."
+        )
         reply = context.ask(conversation.messages, offers, must_call=must_call)
         turns += 1
         is_prose = bool(agent.output and not reply.calls and reply.text.strip())
-        is_an_ending = is_prose and not text_calls.holds_call(reply.text, agent.callables())
+        ends_otherwise = is_prose and not text_calls.holds_call(reply.text, agent.callables())
         # Not from the start: a model that must call says nothing beside its calls, and reviewers read that.
-        must_call = is_an_ending
-        if verdict := judge(reply, context, agent.output, is_an_ending=is_an_ending):
-            if verdict.output:
-                return verdict.output
-            refusals, problem = refusals + 1, verdict.reason
-            _send_back(reply, verdict.correction, conversation, act)
+        must_call = ends_otherwise
+        if checked := check_final_answer(reply, context, agent.output, ends_otherwise=ends_otherwise):
+            if checked.output:
+                return checked.output
+            refusals, problem = refusals + 1, checked.reason
+            _refuse_answer(reply, checked.correction, conversation, act)
         elif reply.calls:
             written_calls = 0
             conversation.add_results(reply, act(reply))
         elif not reply.text.strip():
-            silences += 1
+            empty_replies += 1
             conversation.correct(
                 reply, f"Your reply was empty. Make the next call, or give your final answer {how_to_end}."
             )
@@ -154,7 +156,9 @@ def until_answered(
             return reply.text.strip()
 
 
-def _send_back(reply: Reply, correction: str, conversation: Conversation, act: Callable[[Reply], list[str]]) -> None:
+def _refuse_answer(
+    reply: Reply, correction: str, conversation: Conversation, act: Callable[[Reply], list[str]]
+) -> None:
     """Any calls that came with the refused answer are made as usual."""
     if others := [call for call in reply.calls if call.name != FINAL_ANSWER]:
         results = iter(act(replace(reply, calls=others)))

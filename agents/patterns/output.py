@@ -53,7 +53,7 @@ class Output:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class AnswerCheck:
     output: str = ""
     """The result as JSON, if it was accepted."""
     reason: str = ""
@@ -63,16 +63,18 @@ class Verdict:
         return f"Your answer was not accepted: {self.reason}. End your work with one valid call to `{FINAL_ANSWER}`."
 
 
-def judge(reply: Reply, context: Context, output: Output | None, *, is_an_ending: bool) -> Verdict | None:
-    """Accept or refuse a reply that calls `final_answer`, or that `is_an_ending` of another kind. None for the rest.
+def check_final_answer(
+    reply: Reply, context: Context, output: Output | None, *, ends_otherwise: bool
+) -> AnswerCheck | None:
+    """Accept or refuse a reply that calls `final_answer`, or that `ends_otherwise` of another kind. None for the rest.
 
     What is on record wins, so `output=` can be added, changed or removed while a run waits.
     """
     for kind in (Note.OUTPUT_ACCEPTED, Note.OUTPUT_REFUSED):
         if context.recorded(kind):
-            return Verdict(**context.note(kind))
+            return AnswerCheck(**context.note(kind))
     answers = {call.arguments for call in reply.calls if call.name == FINAL_ANSWER}
-    if not output or not (answers or is_an_ending) or context.is_replaying():
+    if not output or not (answers or ends_otherwise) or context.is_replaying():
         return None
     try:
         if not answers:
@@ -80,6 +82,6 @@ def judge(reply: Reply, context: Context, output: Output | None, *, is_an_ending
         if len(answers) > 1 or any(call.name != FINAL_ANSWER for call in reply.calls):
             raise InvalidArguments("it came with other calls, so it was written before their results")
         context.before_user_code(f"the validation of {output.type.__name__}")
-        return Verdict(**context.note(Note.OUTPUT_ACCEPTED, output=output.read(answers.pop())))
+        return AnswerCheck(**context.note(Note.OUTPUT_ACCEPTED, output=output.read(answers.pop())))
     except InvalidArguments as error:
-        return Verdict(**context.note(Note.OUTPUT_REFUSED, reason=excerpt(str(error), 2000)))
+        return AnswerCheck(**context.note(Note.OUTPUT_REFUSED, reason=excerpt(str(error), 2000)))

@@ -12,7 +12,7 @@ from agents.llm.interface import Reply
 from agents.patterns import text_calls
 from agents.patterns.context import Context, Note
 from agents.patterns.conversation import TRIES, Conversation
-from agents.patterns.output import FINAL_ANSWER, Output, judge
+from agents.patterns.output import FINAL_ANSWER, Output, check_final_answer
 from agents.tools.errors import InvalidArguments
 from agents.tools.signature import Signature
 from approvals.core import canonical
@@ -77,11 +77,11 @@ def ask_planner(
                 decision = _read(reply, progress, callables)
             except InvalidArguments as error:
                 reason = str(error)
-        if verdict := judge(reply, context, output, is_an_ending=isinstance(decision, str)):
-            if verdict.output:
-                return verdict.output
-            conversation.correct(reply, verdict.correction)
-            problem = f"{verdict.reason}."
+        if checked := check_final_answer(reply, context, output, ends_otherwise=isinstance(decision, str)):
+            if checked.output:
+                return checked.output
+            conversation.correct(reply, checked.correction)
+            problem = f"{checked.reason}."
             continue
         if decision is not None:
             return decision
@@ -95,7 +95,7 @@ def ask_planner(
 
 def _read(reply: Reply, progress: Progress, callables: text_calls.Callables) -> list[str] | str:
     text = text_calls.without_thoughts(reply.text)
-    decision = _called(reply) if reply.calls else _written(text, progress, callables)
+    decision = _from_call(reply) if reply.calls else _from_text(text, progress, callables)
     if decision == [] and progress.summary:
         decision = progress.summary
     if isinstance(decision, str):
@@ -113,7 +113,7 @@ def _read(reply: Reply, progress: Progress, callables: text_calls.Callables) -> 
     return list(PLAN.load(PLAN.read(json.dumps({"steps": decision})).text)["steps"])
 
 
-def _called(reply: Reply) -> list[str] | str:
+def _from_call(reply: Reply) -> list[str] | str:
     calls = {(call.name, call.arguments) for call in reply.calls}
     if len(calls) != 1:
         raise InvalidArguments(f"the reply held {len(calls)} calls")
@@ -121,7 +121,7 @@ def _called(reply: Reply) -> list[str] | str:
     return _unwrapped({"name": name, "arguments": _parsed(arguments)})
 
 
-def _written(text: str, progress: Progress, callables: text_calls.Callables) -> list[str] | str:
+def _from_text(text: str, progress: Progress, callables: text_calls.Callables) -> list[str] | str:
     """Neither `plan` nor `respond` has an effect of its own, so they are read from text, as a tool's call never is."""
     body = text.removeprefix("```json").strip("`").strip()
     if NO_STEPS.fullmatch(body):

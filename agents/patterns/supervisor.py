@@ -88,7 +88,7 @@ class Supervisor(Pattern):
 
     def _transfer_in_parallel(self, context: Context, calls: Sequence[ProposedCall], answers: Answers) -> list[str]:
         """A transfer waits only for those earlier in the turn whose members it requires."""
-        names = [self._addressee(call) for call in calls]
+        names = [self._member_name(call) for call in calls]
         required = [
             [place for place, earlier in enumerate(names[:own]) if earlier in self.requires.get(name, ())]
             for own, name in enumerate(names)
@@ -104,7 +104,7 @@ class Supervisor(Pattern):
         answers |= _merged(answers, *given)
         return results
 
-    def _addressee(self, call: ProposedCall) -> str:
+    def _member_name(self, call: ProposedCall) -> str:
         try:
             return self._read(call, self.members)[0].name
         except _Refused:

@@ -118,7 +118,7 @@ class Tool(Generic[P, R]):
             )
         signature = Signature(self.function)
         if self.summary is not None:
-            check_summary(self.summary, self.name, signature.annotations)
+            _check_summary(self.summary, self.name, signature.annotations)
         return signature
 
     @functools.cached_property
@@ -201,7 +201,7 @@ def tool(function: Any = None, /, **options: Unpack[Options]) -> Any:
     return Tool(function, **options)
 
 
-def check_summary(template: str, tool: str, annotations: Mapping[str, Any]) -> None:
+def _check_summary(template: str, tool: str, annotations: Mapping[str, Any]) -> None:
     try:
         for _, field, spec, conversion in Formatter().parse(template):
             if field is None:

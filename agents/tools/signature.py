@@ -148,7 +148,7 @@ class Signature:
             if plain is None:
                 annotation = Optional[annotation]  # noqa: UP045 (not every annotation has `|`)
             elif isinstance(plain, str | int | float):
-                annotation = Annotated[annotation, WrapValidator(_letting_through(plain))]
+                annotation = Annotated[annotation, WrapValidator(_allowing_default(plain))]
             else:
                 self._sentinels[field] = plain
         name, is_data = parameter.name, field not in self._sentinels
@@ -232,7 +232,7 @@ def _accepts(adapter: TypeAdapter[Any], value: object) -> bool:
     return True
 
 
-def _letting_through(default: object) -> Callable[[Any, Callable[[Any], Any]], Any]:
+def _allowing_default(default: object) -> Callable[[Any, Callable[[Any], Any]], Any]:
     """For a default that its own type refuses, as in `limit: PositiveInt = 0`."""
     return lambda value, validate: value if repr(value) == repr(default) else validate(value)
 

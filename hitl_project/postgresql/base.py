@@ -7,7 +7,7 @@ from django.db.backends.postgresql import base
 from psycopg import ClientCursor, OperationalError
 from psycopg.pq import TransactionStatus
 
-FRESH = 0.1
+TRUSTED_FOR = 0.1
 """Seconds for which a connection that has just worked is trusted without a check."""
 
 TIME_OUTS = {"idle_in_transaction_session_timeout": "5s", "lock_timeout": "15s"}
@@ -47,7 +47,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
             # The pool would retry until its time-out, and then not say why. A wrong URL should fail at once.
             self.Database.connect(**conn_params).close()
         connection = super().get_new_connection(conn_params)
-        if not self.pool or time.monotonic() - getattr(connection, "returned_at", 0) < FRESH:
+        if not self.pool or time.monotonic() - getattr(connection, "returned_at", 0) < TRUSTED_FOR:
             return connection
         try:
             self.pool.check_connection(connection)

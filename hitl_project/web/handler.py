@@ -19,7 +19,7 @@ from hitl_project.web.server import STOPPING
 
 MAX_IN_FLIGHT = 4
 """Of one account's requests. They all share one GIL and one audit lock, so more would gain it little."""
-MAX_KNOWN = 100_000
+MAX_CREDENTIALS = 100_000
 
 in_views: set[HttpRequest] = set()
 """The requests that a thread is working on. Nothing can stop those, so they must get their answers."""
@@ -32,26 +32,26 @@ class ASGIHandler(asgi.ASGIHandler):
         # All of it in the request's one thread. With some async middleware in between, that thread would wait for the
         # event loop, and wait for ever once the loop has stopped.
         self.load_middleware(is_async=False)
-        self._accounts: LRUCache[str, int] = LRUCache(MAX_KNOWN)
-        """Whose each token or session turned out to be. This only picks the line, and lets nobody in."""
-        self._lines: WeakValueDictionary[str | int, asyncio.Semaphore] = WeakValueDictionary()
+        self._accounts: LRUCache[str, int] = LRUCache(MAX_CREDENTIALS)
+        """Whose each token or session turned out to be. This only picks the queue, and lets nobody in."""
+        self._queues: WeakValueDictionary[str | int, asyncio.Semaphore] = WeakValueDictionary()
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         if not (credential := _credential(scope)):
             await super().__call__(scope, receive, send)
             return
-        line = self._lines.setdefault(self._accounts.get(credential, credential), asyncio.Semaphore(MAX_IN_FLIGHT))
-        is_excess = line.locked() and HAS_POLLED not in scope
-        await line.acquire()
+        queue = self._queues.setdefault(self._accounts.get(credential, credential), asyncio.Semaphore(MAX_IN_FLIGHT))
+        is_excess = queue.locked() and HAS_POLLED not in scope
+        await queue.acquire()
         slot = ExitStack()
-        slot.callback(line.release)
+        slot.callback(queue.release)
 
         async def answer(message: Any) -> None:
             slot.close()  # before the body, which a client may be slow to read
             await send(message)
 
         with slot:
-            if is_excess and closing.is_set():  # a long line would outlast the time that there is to stop in
+            if is_excess and closing.is_set():  # a long queue would outlast the time that there is to stop in
                 refusal = JsonResponse(
                     {"code": "unavailable", "detail": STOPPING}, status=503, headers={"Retry-After": 1}
                 )

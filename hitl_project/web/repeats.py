@@ -33,7 +33,7 @@ from approvals.core.transactions import fault_point, release_connection, writing
 from approvals.views.responses import SecretPage
 from hitl_project.web.errors import refusal_page
 
-SAFE_BY_THEMSELVES = (
+EXEMPT_VIEWS = (
     # These quote a digest or a version, and have more to say to a repeat than that it is one.
     "approvals.views.inbox.",
     "approvals.views.rules.",
@@ -42,7 +42,7 @@ SAFE_BY_THEMSELVES = (
     # A browser drops the first answer to a double click, and with it the session's cookie.
     "approvals.views.accounts.sign_in.SignIn",
 )
-PATIENCE = timedelta(seconds=30)
+MAX_WAIT = timedelta(seconds=30)
 """How long a repeat waits for the first answer."""
 
 
@@ -71,7 +71,7 @@ class RepeatMiddleware(MiddlewareMixin):
         # A script may send the cookie's value instead, which is the same each time.
         if len(request.POST.get("csrfmiddlewaretoken", "")) != CSRF_TOKEN_LENGTH:
             return None
-        if f"{named.__module__}.{named.__name__}".startswith(SAFE_BY_THEMSELVES):
+        if f"{named.__module__}.{named.__name__}".startswith(EXEMPT_VIEWS):
             return None
         try:
             return _once(request, lambda: view(request, *args, **kwargs))
@@ -127,7 +127,7 @@ def _claim_or_wait(key: str) -> SentForm | None:
             return None
         if sent.answer:
             return sent
-        if timezone.now() > sent.sent_at + PATIENCE:
+        if timezone.now() > sent.sent_at + MAX_WAIT:
             raise Conflict("You sent this form before, and it has not finished. Check whether it took effect.")
         release_connection()
         fault_point("form awaited")

@@ -15,7 +15,7 @@ LINGER = 10
 STOPPING = "This server is stopping, and has done nothing with the request. Send it again."
 
 
-class BoundedRequest(http_protocol.WebRequest):  # type: ignore[misc]
+class _BoundedRequest(http_protocol.WebRequest):  # type: ignore[misc]
     """Limits the size of a body inside Daphne, which reads all of it before Django sees it."""
 
     _received = 0
@@ -51,7 +51,7 @@ class BoundedRequest(http_protocol.WebRequest):  # type: ignore[misc]
 
 def limit_request_bodies() -> None:
     """Daphne has no option for this, and plain `daphne` runs none of our code but the application's module."""
-    http_protocol.WebRequest = BoundedRequest
+    http_protocol.WebRequest = _BoundedRequest
 
 
 class BackpressureMiddleware:

@@ -13,7 +13,7 @@ from approvals.consumers import TRY_AGAIN
 from approvals.core.live import closing
 from hitl_project.web.handler import in_views
 
-PATIENCE = 3
+GRACE = 3
 """Seconds for uploads and downloads, which are then cut off. A view is waited for, since it may yet commit."""
 POLL = 0.05
 
@@ -28,8 +28,8 @@ async def _drain(server: Any) -> None:
     for reader in reactor.getReaders():  # type: ignore[misc]
         if IListeningPort.providedBy(reader):
             reader.stopListening()
-    deadline = time.monotonic() + PATIENCE
-    while _at_work(server) and time.monotonic() < deadline:
+    deadline = time.monotonic() + GRACE
+    while _running_applications(server) and time.monotonic() < deadline:
         for connection in list(server.connections):
             if isinstance(connection, WebSocketProtocol) and connection.state == connection.STATE_OPEN:
                 connection.serverClose(TRY_AGAIN)
@@ -37,11 +37,11 @@ async def _drain(server: Any) -> None:
         if in_views:
             deadline = max(deadline, time.monotonic() + 10 * POLL)
         await asyncio.sleep(POLL)
-    for application in _at_work(server):
+    for application in _running_applications(server):
         application.cancel()
     await asyncio.sleep(POLL)  # in which the last answers leave
 
 
-def _at_work(server: Any) -> list[asyncio.Future[None]]:
+def _running_applications(server: Any) -> list[asyncio.Future[None]]:
     applications = (details.get("application_instance") for details in server.connections.values())
     return [application for application in applications if application and not application.done()]

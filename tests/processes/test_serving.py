@@ -10,7 +10,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
-from hitl_project.web.stopping import PATIENCE
+from hitl_project.web.stopping import GRACE
 from tests.support import servers
 from tests.support.ports import free_port
 from tests.support.provider import HOLD, Provider, Raw, call
@@ -165,7 +165,7 @@ def test_a_slow_decision_that_will_commit_is_answered_before_the_server_stops(pa
         answer = client.submit(payment.api, f"/requests/{request['id']}/decisions", edit)
         eventually((payer.folder / "checking").exists)
         payer.server.send_signal(signal.SIGTERM)
-        wait([answer], PATIENCE + 1)
+        wait([answer], GRACE + 1)
         payment.hold.unlink()
     assert (answer.result()["status"], payer.server.wait(30)) == ("approved", 0)
 

@@ -79,7 +79,7 @@ def save_assignment(key: str, project: str, members: list[str], start_date: date
 def reset() -> None:
     """Restore the opening balances, and forget every allocation, design and assignment."""
     with transaction() as db:
-        start_afresh(db)
+        _create_tables(db)
 
 
 def tidy(amount: Decimal) -> Decimal:
@@ -139,11 +139,11 @@ def transaction() -> Iterator[sqlite3.Connection]:
         # The write lock comes first, so that a balance cannot change between its check and its debit.
         db.execute("BEGIN IMMEDIATE")
         if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
-            start_afresh(db)
+            _create_tables(db)
         yield db
 
 
-def start_afresh(db: sqlite3.Connection) -> None:
+def _create_tables(db: sqlite3.Connection) -> None:
     for table, columns in TABLES.items():
         db.execute(f"DROP TABLE IF EXISTS {table}")
         db.execute(f"CREATE TABLE {table} ({columns})")

@@ -21,8 +21,8 @@ def items_of(budget: Budget, value: object) -> list[Any]:
 
 
 def _range(budget: Budget, first: object, second: object = ..., step: object = 1, /) -> list[int]:
-    start, stop = (0, _whole(first)) if second is ... else (_whole(first), _whole(second))
-    if not (stride := _whole(step)):
+    start, stop = (0, _whole_number(first)) if second is ... else (_whole_number(first), _whole_number(second))
+    if not (stride := _whole_number(step)):
         raise PlanStopped("The step of `range` cannot be zero.")
     budget.take_steps(max(0, -((start - stop) // stride)))
     numbers = list(range(start, stop, stride))
@@ -61,7 +61,7 @@ def _extreme(symbol: str) -> Callable[..., object]:
 def _round(budget: Budget, number: object, /, ndigits: object = None) -> int | Decimal:
     if not values.is_number(number):
         raise PlanStopped(f"`round` cannot be used on {values.kind_of(number)}.")
-    places = 0 if ndigits is None else _whole(ndigits)
+    places = 0 if ndigits is None else _whole_number(ndigits)
     if not values.fits(number) or abs(places) > MAX_DIGITS:
         raise PlanStopped(values.TOO_LONG)
     # A context of our own, as in arithmetic, and with room for any result.
@@ -73,7 +73,7 @@ def _round(budget: Budget, number: object, /, ndigits: object = None) -> int | D
 
 
 def _enumerate(budget: Budget, sequence: object, /, start: object = 0) -> list[list[Any]]:
-    items, first = items_of(budget, sequence), _whole(start)
+    items, first = items_of(budget, sequence), _whole_number(start)
     return _zip(budget, _range(budget, first, first + len(items)), items)
 
 
@@ -85,7 +85,7 @@ def _zip(budget: Budget, /, *sequences: object) -> list[list[Any]]:
     return rows
 
 
-def _whole(number: object) -> int:
+def _whole_number(number: object) -> int:
     if values.is_number(number) and not values.fits(number):
         raise PlanStopped(values.TOO_LONG)
     if not values.is_number(number) or number != int(number):

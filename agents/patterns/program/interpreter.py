@@ -21,7 +21,7 @@ from agents.patterns.program.plan import Plan
 from agents.patterns.program.values import Unknown
 
 UNKNOWN = Unknown("It needs the result of a call that did not run.")
-COSTLY = 100
+EXPENSIVE_STEPS = 100
 """The steps for a power with a fraction or a large exponent, and for an error met while looking ahead."""
 
 Jump = ast.Return | ast.Break | ast.Continue
@@ -81,9 +81,9 @@ class Interpreter:
         self._budget = Budget()
         self._statement: Statement = plan.statements[0]
         self._passes: list[Pass] = []
-        self._open_guesses = 0
+        self._exploring = 0
         """The branches and loops on an unknown value that are being looked into."""
-        self._guessed_jumps = 0
+        self._possible_jumps = 0
         """The times that a `return`, `break` or `continue` in one of those may have skipped what is running now."""
         self._has_assigned = False
         self.answer: object = None
@@ -115,7 +115,7 @@ class Interpreter:
             raise
         except PlanStopped as error:
             self._halt(str(error))
-            self._step(COSTLY)
+            self._step(EXPENSIVE_STEPS)
             return UNKNOWN
 
     def _step(self, count: int = 1) -> None:
@@ -162,7 +162,7 @@ class Interpreter:
         if isinstance(target, ast.Name):
             return {target.id: value}
         assert isinstance(target, ast.Tuple | ast.List)
-        parts = self._apply(values.unpacked, self._needed(value), len(target.elts))
+        parts = self._apply(values.unpacked, self._require_known(value), len(target.elts))
         found: dict[str, object] = {}
         for place, inner in enumerate(target.elts):
             found |= self._unpack(inner, parts if isinstance(parts, Unknown) else parts[place])
@@ -180,24 +180,24 @@ class Interpreter:
             self._variables |= before
             return self._block(statements)
 
-        first, second = self._guess(partial(side, statement.body), partial(side, statement.orelse))
-        self._forget(statement)
+        first, second = self._explore(partial(side, statement.body), partial(side, statement.orelse))
+        self._mark_unknown(statement)
         if first and type(first) is type(second):
             return first
-        self._guessed_jumps += bool(first or second)
+        self._possible_jumps += bool(first or second)
         return None
 
     def _for(self, loop: ast.For) -> Jump | None:
         self._statement = loop.iter
-        items, guessed_before = self._items(loop.iter), self._guessed_jumps
+        items, jumps_before = self._items(loop.iter), self._possible_jumps
         jumps = self._plan.jumps_in(loop)
         if isinstance(items, Unknown):
-            self._forget(loop)
+            self._mark_unknown(loop)
             self._passes.append(Pass(0, 0, {}))
-            self._guess(partial(self._block, loop.body))
+            self._explore(partial(self._block, loop.body))
             self._passes.pop()
-            self._forget(loop)
-            self._guessed_jumps = guessed_before + (ast.Return in jumps)
+            self._mark_unknown(loop)
+            self._possible_jumps = jumps_before + (ast.Return in jumps)
             return None
         if not jumps:  # better to stop before the first pass than after the hundredth
             self._step(len(loop.body))
@@ -208,14 +208,14 @@ class Interpreter:
             self._variables |= self._enter(loop.target, item, number, len(items))
             jump = self._block(loop.body)
             self._passes.pop()
-            if self._guessed_jumps > guessed_before:  # the pass, or the loop, may have ended earlier
-                self._forget(loop)
+            if self._possible_jumps > jumps_before:  # the pass, or the loop, may have ended earlier
+                self._mark_unknown(loop)
             elif isinstance(jump, ast.Return):
                 return jump
             if isinstance(jump, ast.Break):
                 break
         if ast.Return not in jumps:
-            self._guessed_jumps = guessed_before
+            self._possible_jumps = jumps_before
         return None
 
     def _items(self, node: ast.expr) -> list[object] | Unknown:
@@ -229,33 +229,33 @@ class Interpreter:
         variables |= self._unpack(target, item)
         return variables
 
-    def _guess(self, *ways: Callable[[], Any]) -> list[Jump | None]:
+    def _explore(self, *ways: Callable[[], Any]) -> list[Jump | None]:
         """Look down each way that the plan might go. It goes one, so the one with the most calls counts."""
         assert not self._make
         before, counts, ends = self._budget.calls, [], []
-        self._open_guesses += 1
+        self._exploring += 1
         for way in ways:
             self._budget.calls = before
             ends.append(end if isinstance(end := way(), Jump) else None)
             counts.append(before if isinstance(end, ast.Return) else self._budget.calls)
-        self._open_guesses -= 1
+        self._exploring -= 1
         self._budget.calls = max(counts)
         return ends
 
-    def _forget(self, statement: ast.If | ast.For) -> None:
+    def _mark_unknown(self, statement: ast.If | ast.For) -> None:
         names = self._plan.assigned_in(statement)
         self._budget.take_steps(len(names))
         self._variables |= dict.fromkeys(names, UNKNOWN)
 
     # Expressions
 
-    def _needed(self, value: object) -> Any:
+    def _require_known(self, value: object) -> Any:
         if isinstance(value, Unknown):
             self._halt(value.reason)
         return value
 
     def _known(self, node: ast.expr) -> Any:
-        return self._needed(self._evaluate(node))
+        return self._require_known(self._evaluate(node))
 
     def _counted(self, node: ast.expr) -> Any:
         """A value that is about to be copied into another."""
@@ -263,7 +263,7 @@ class Interpreter:
         self._budget.spend(value)
         return value
 
-    def _whole(self, node: ast.expr) -> Any:
+    def _fully_known(self, node: ast.expr) -> Any:
         """A value that is about to be read through, which is unknown if any part of it is."""
         value = self._known(node)
         return value if self._budget.spend(value) else UNKNOWN
@@ -288,7 +288,7 @@ class Interpreter:
             case ast.JoinedStr(values=parts):
                 return self._apply(lambda *texts: "".join(texts), *map(self._counted, parts))
             case ast.FormattedValue(value=inner, conversion=conversion):
-                value = self._whole(inner)
+                value = self._fully_known(inner)
                 value = self._apply(values.quoted, value) if conversion in (ord("r"), ord("a")) else value
                 return self._apply(values.formatted, value, format_of(node) or "")
             case ast.UnaryOp(op=ast.Not(), operand=operand):
@@ -308,7 +308,7 @@ class Interpreter:
             case ast.IfExp(test=test, body=body, orelse=orelse):
                 if not isinstance(choice := self._known(test), Unknown):
                     return self._evaluate(body if choice else orelse)
-                self._guess(partial(self._evaluate, body), partial(self._evaluate, orelse))
+                self._explore(partial(self._evaluate, body), partial(self._evaluate, orelse))
                 return UNKNOWN
             case ast.ListComp(elt=element, generators=loops) | ast.GeneratorExp(elt=element, generators=loops):
                 outer, self._inner = self._inner, dict(self._inner)
@@ -319,7 +319,7 @@ class Interpreter:
             case ast.Call(func=ast.Name(id=name)) if name in self._functions:
                 return self._call(self._functions[name], node)
             case ast.Call(func=ast.Name(id=name), args=given, keywords=keywords):
-                read = self._whole if name in READ_ITEMS else self._known
+                read = self._fully_known if name in READ_ITEMS else self._known
                 operands, named = [read(each) for each in given], {str(each.arg): read(each.value) for each in keywords}
                 return self._apply(BUILT_INS[name], self._budget, *operands, **named)
         raise AssertionError(f"The check let {type(node).__name__} through.")
@@ -330,13 +330,13 @@ class Interpreter:
     def _combine(self, left: ast.expr, op: ast.operator, right: ast.expr) -> object:
         first, second = self._counted(left), self._counted(right)
         if isinstance(op, ast.Pow) and not (isinstance(second, int) and abs(second) <= 1000):
-            self._step(COSTLY)
+            self._step(EXPENSIVE_STEPS)
             if not self._make:  # outside a loop no step is counted, so the cost is paid only once
                 return UNKNOWN
         return self._apply(values.combine, first, values.SYMBOLS[type(op)], second)
 
     def _compare(self, node: ast.Compare) -> object:
-        read = self._known if isinstance(node.ops[0], ast.Is | ast.IsNot) else self._whole
+        read = self._known if isinstance(node.ops[0], ast.Is | ast.IsNot) else self._fully_known
         left = read(node.left)
         for place, (op, operand) in enumerate(zip(node.ops, node.comparators, strict=True), 1):
             right = self._known(operand)
@@ -344,7 +344,7 @@ class Interpreter:
             right = right if is_key_lookup or self._budget.spend(right) else UNKNOWN
             holds = self._apply(values.compare, left, values.COMPARISONS[type(op)], right)
             if isinstance(holds, Unknown):
-                return self._perhaps(node.comparators[place:])
+                return self._explore_optional(node.comparators[place:])
             if not holds:
                 return False
             left = right
@@ -354,13 +354,13 @@ class Interpreter:
         for place, part in enumerate(parts, 1):
             value = self._known(part)
             if isinstance(value, Unknown):
-                return self._perhaps(parts[place:])
+                return self._explore_optional(parts[place:])
             if bool(value) == ends_at:
                 break
         return value
 
-    def _perhaps(self, nodes: Sequence[ast.expr]) -> Unknown:
-        self._guess(lambda: [self._evaluate(node) for node in nodes])
+    def _explore_optional(self, nodes: Sequence[ast.expr]) -> Unknown:
+        self._explore(lambda: [self._evaluate(node) for node in nodes])
         return UNKNOWN
 
     def _collect(self, element: ast.expr, loops: Sequence[ast.comprehension], found: list[object]) -> bool:
@@ -372,7 +372,7 @@ class Interpreter:
         items = self._items(loop.iter)
         if isinstance(items, Unknown):
             self._inner |= self._enter(loop.target, UNKNOWN, 0, 0)
-            self._guess(lambda: (self._perhaps(loop.ifs), rest()))
+            self._explore(lambda: (self._explore_optional(loop.ifs), rest()))
             self._passes.pop()
             return False
         if len(loops) == 1 and not loop.ifs and self._is_tool_call(element):
@@ -382,7 +382,7 @@ class Interpreter:
             self._inner |= self._enter(loop.target, item, number, len(items))
             is_wanted = self._short_circuit(loop.ifs, ends_at=False) if loop.ifs else True
             if isinstance(is_wanted, Unknown):
-                self._guess(rest)
+                self._explore(rest)
                 is_complete = False
             elif is_wanted:
                 is_complete &= rest()
@@ -393,10 +393,10 @@ class Interpreter:
         return isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id in self._functions
 
     def _call(self, function: Function, node: ast.Call) -> object:
-        arguments = {parameter: self._whole(each) for parameter, each in function.bind(node).items()}
+        arguments = {parameter: self._fully_known(each) for parameter, each in function.bind(node).items()}
         self._budget.expect_calls(1)
         self._budget.calls += 1
-        is_conditional = bool(self._open_guesses or self._guessed_jumps)
+        is_conditional = bool(self._exploring or self._possible_jumps)
         call = Call(function, arguments, node, self._statement, tuple(self._passes), is_conditional)
         if self._make:
             return self._apply(self._make, call)

@@ -34,7 +34,7 @@ class Plan:
     def in_reply(cls, reply: str) -> Self:
         if len(reply) > MAX_REPLY:
             raise PlanRefused(f"The reply is longer than {MAX_REPLY:,} characters.")
-        return cls(*split(reply))
+        return cls(*_split(reply))
 
     def text_of(self, node: ast.stmt | ast.expr) -> str:
         lines = self._lines[node.lineno - 1 : node.end_lineno] or [b""]
@@ -83,7 +83,7 @@ def _parse(source: str) -> list[ast.stmt]:
 
 
 @dataclass(frozen=True)
-class Block:
+class _Block:
     language: str
     code: str
     start: int
@@ -91,7 +91,7 @@ class Block:
     """Of its lines in the reply, with its fences."""
 
 
-def split(reply: str) -> tuple[str, str]:
+def _split(reply: str) -> tuple[str, str]:
     """The plan, and the prose around it. Only what is plainly prose is dropped, so that half a plan never runs."""
     if reply.lstrip().startswith("<think>"):
         reply = reply.partition("</think>")[2]
@@ -105,12 +105,12 @@ def split(reply: str) -> tuple[str, str]:
     return plans[0].code, _joined(lines[: plans[0].start] + lines[plans[0].end :])
 
 
-def _fenced(lines: list[str]) -> Iterator[Block]:
+def _fenced(lines: list[str]) -> Iterator[_Block]:
     opening, start, quoted = None, 0, False
     for number, line in enumerate(lines):
         if opening and not quoted and line.strip().startswith(opening["marks"]):
             code = (each.removeprefix(opening["indent"]) for each in lines[start + 1 : number])
-            yield Block(opening["language"].lower(), _joined(list(code)), start, number + 1)
+            yield _Block(opening["language"].lower(), _joined(list(code)), start, number + 1)
             opening = None
         elif not opening and not quoted and (opening := FENCE.fullmatch(line.rstrip())):
             start = number
@@ -120,10 +120,10 @@ def _fenced(lines: list[str]) -> Iterator[Block]:
         raise PlanRefused("The code block, or a string in it, is not closed.")
 
 
-def _bare(lines: list[str]) -> Block:
+def _bare(lines: list[str]) -> _Block:
     start = len(lines) - len(list(dropwhile(_is_prose, lines)))
     end = start + len(list(dropwhile(_is_prose, reversed(lines[start:]))))
-    return Block("", _joined(lines[start:end]).strip().strip("`"), start, end)
+    return _Block("", _joined(lines[start:end]).strip().strip("`"), start, end)
 
 
 def _is_prose(line: str) -> bool:

@@ -53,7 +53,7 @@ class Connection:
     def __init__(self, server: "MCPServer") -> None:
         self._server, self._process_id = server, os.getpid()
         self._session: Session | None = None
-        self._holders: set[asyncio.Task[None]] = set()
+        self._session_tasks: set[asyncio.Task[None]] = set()
         # Not the loop of async tools, which an author's code can block.
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, name=f"mcp-{server.name}", daemon=True).start()
@@ -78,8 +78,8 @@ class Connection:
     async def _close(self) -> None:
         if self._session:
             self._session.close()
-        if self._holders:
-            await asyncio.wait(self._holders, timeout=SECONDS_TO_CLOSE)
+        if self._session_tasks:
+            await asyncio.wait(self._session_tasks, timeout=SECONDS_TO_CLOSE)
 
     async def _list_tools(self) -> tuple["Session", list[dict[str, Any]]]:
         while True:
@@ -87,10 +87,10 @@ class Connection:
                 if self._session:
                     self._session.close()  # its process has gone, and its pipes have not
                 self._session = Session(self._server)
-                self._holders.add(self._session.holder)
-                self._session.holder.add_done_callback(self._holders.discard)
+                self._session_tasks.add(self._session.task)
+                self._session.task.add_done_callback(self._session_tasks.discard)
             session = self._session
-            was_kept = session.has_answered
+            was_reused = session.has_answered
             try:
                 with anyio.fail_after(SECONDS_TO_LIST):
                     return session, await session.list_tools()
@@ -98,7 +98,7 @@ class Connection:
                 # A server that does one thing at a time is silent during a call, which closing it would cut short.
                 if not session.calls_in_flight or session.is_closed:
                     session.close()
-                    if was_kept and not isinstance(error, TimeoutError):
+                    if was_reused and not isinstance(error, TimeoutError):
                         continue
                 reason = await session.why_not_listed(error)
             raise ServerUnavailable(f"The MCP server {self._server.name} is not available: {reason}")
@@ -112,18 +112,18 @@ class Session:
         self.is_closed = self.has_answered = False
         self.calls_in_flight = 0
         self._client: Client | Exception = ConnectionError("it was closed")
-        self._is_settled, self._scope = asyncio.Event(), anyio.CancelScope()
-        self._last_words = ""
+        self._connect_finished, self._scope = asyncio.Event(), anyio.CancelScope()
+        self._last_log_line = ""
         self._log_reader: threading.Thread | None = None
         # The package's contexts must be left by the task that entered them, which belongs to no one run.
-        self.holder = asyncio.create_task(self._hold(), context=contextvars.Context())
+        self.task = asyncio.create_task(self._keep_open(), context=contextvars.Context())
 
     def close(self) -> None:
         self.is_closed = True
         self._scope.cancel()
 
     async def list_tools(self) -> list[dict[str, Any]]:
-        await self._is_settled.wait()
+        await self._connect_finished.wait()
         if isinstance(self._client, Exception):
             raise self._client
         tools: list[types.Tool] = []
@@ -157,7 +157,7 @@ class Session:
                 raise OutcomeUnknown(f"{server} stopped to ask for more input, which no approval covers")
             text = "\n".join(map(_as_text, result.content))
             if result.is_error:
-                raise ToolError(self._shown(text, 4000) or "The server gave no reason.")
+                raise ToolError(self._masked(text, 4000) or "The server gave no reason.")
             return text if result.structured_content is None else result.structured_content
         finally:
             self.calls_in_flight -= 1
@@ -165,13 +165,13 @@ class Session:
 
     async def why_not_listed(self, error: Exception) -> str:
         reason = (
-            f"it did not answer within {SECONDS_TO_LIST} s" if isinstance(error, TimeoutError) else self._why(error)
+            f"it did not answer within {SECONDS_TO_LIST} s" if isinstance(error, TimeoutError) else self._reason(error)
         )
         # Once it has served a run, what it prints may be about that run.
         if self._log_reader and not self.has_answered:
             await asyncio.to_thread(self._log_reader.join, 0.5)
-            if self._last_words:
-                return f"{reason}. It last printed: {self._last_words}"
+            if self._last_log_line:
+                return f"{reason}. It last printed: {self._last_log_line}"
         return f"{reason}."
 
     def _failure_of_call(self, error: Exception, server: str) -> Exception:
@@ -181,12 +181,12 @@ class Session:
         # The cause is the same if it was the resumption of an answer that could not connect, but the words are not.
         if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout) and str(error).startswith("HTTP request"):
             return NotSent(f"{server} could not be reached, so the call was not sent")
-        refused_by_http = isinstance(cause, _Status) and cause.code in REFUSING_STATUSES
+        refused_by_http = isinstance(cause, _HTTPStatusError) and cause.code in REFUSING_STATUSES
         if refused_by_http or (isinstance(error, MCPError) and error.code in REFUSING_CODES):
-            return ToolError(f"The server refused the call: {self._why(error)}")
-        return OutcomeUnknown(f"{server} gave no result: {self._why(error)}")
+            return ToolError(f"The server refused the call: {self._reason(error)}")
+        return OutcomeUnknown(f"{server} gave no result: {self._reason(error)}")
 
-    def _why(self, error: BaseException) -> str:
+    def _reason(self, error: BaseException) -> str:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         if isinstance(error, ValidationError) or (isinstance(error, MCPError) and error.code == types.PARSE_ERROR):
@@ -198,25 +198,25 @@ class Session:
         # An OSError's own text quotes the command, which may be a whole command line.
         if isinstance(error, OSError) and self._server.command:
             return f"its command could not be started ({error.strerror})"
-        is_worded = isinstance(error, MCPError | ServerUnavailable | _Status)
-        return self._shown(str(error) if is_worded else describe(error), 1000).rstrip(".")
+        has_own_message = isinstance(error, MCPError | ServerUnavailable | _HTTPStatusError)
+        return self._masked(str(error) if has_own_message else describe(error), 1000).rstrip(".")
 
-    def _shown(self, text: str, limit: int) -> str:
+    def _masked(self, text: str, limit: int) -> str:
         return storable(excerpt(masked(text, self._server.credentials), limit))
 
-    async def _hold(self) -> None:
+    async def _keep_open(self) -> None:
         try:
             with self._scope:
                 transport = self._over_stdio() if self._server.command else self._over_http()
                 # A result that does not fit its schema still says that the call took effect.
                 async with Client(transport, cache=None, validate_tool_results=False) as self._client:
-                    self._is_settled.set()
+                    self._connect_finished.set()
                     await anyio.sleep_forever()
         except Exception as error:
             self._client = error
         finally:
             self.is_closed = True
-            self._is_settled.set()
+            self._connect_finished.set()
 
     @asynccontextmanager
     async def _over_http(self) -> AsyncIterator[Any]:
@@ -261,12 +261,12 @@ class Session:
             starts_a_line = True
             while piece := log.readline(MAX_LOG_LINE):
                 if starts_a_line and piece.strip():
-                    self._last_words = clipped(storable(masked(piece, self._server.credentials)).strip(), 500)
-                    logger.debug("%s printed: %s", self._server.name, self._last_words)
+                    self._last_log_line = clipped(storable(masked(piece, self._server.credentials)).strip(), 500)
+                    logger.debug("%s printed: %s", self._server.name, self._last_log_line)
                 starts_a_line = piece.endswith("\n")
 
 
-class _Status(httpx2.RequestError):
+class _HTTPStatusError(httpx2.RequestError):
     """The package turns every HTTP status into one error, but hands a RequestError on as the cause."""
 
     def __init__(self, code: int) -> None:
@@ -277,7 +277,7 @@ class _Status(httpx2.RequestError):
 
 async def _raise_for_status(response: httpx2.Response) -> None:
     if response.request.method == "POST" and response.status_code in (*REFUSING_STATUSES, *GATEWAY_STATUSES):
-        raise _Status(response.status_code)
+        raise _HTTPStatusError(response.status_code)
 
 
 def _as_text(block: types.ContentBlock) -> str:

@@ -53,27 +53,27 @@ class Command(SaysoCommand):
             raise CommandError("--checkpoint goes with --request. The whole log has every link already.")
         require_migrated()
         if options["request"] is None:
-            write(actions.export_log(by=SHELL))
+            _write(actions.export_log(by=SHELL))
         else:
-            write(export_evidence(options["request"], checkpoint_at(options["checkpoint"]), by=SHELL))
+            _write(export_evidence(options["request"], _read_checkpoint(options["checkpoint"]), by=SHELL))
 
     def checkpoint(self, options: dict[str, Any]) -> None:
         from approvals.accounts.actor import SHELL
         from approvals.audit import actions
 
         require_migrated()
-        write([actions.sign_checkpoint(by=SHELL)])
+        _write([actions.sign_checkpoint(by=SHELL)])
 
     def verify(self, options: dict[str, Any]) -> None:
-        checkpoint = checkpoint_at(options["checkpoint"])
-        key = partial(trusted_key, None if options["key"] is None else files.read_public_key(options["key"]))
+        checkpoint = _read_checkpoint(options["checkpoint"])
+        key = partial(_trusted_key, None if options["key"] is None else files.read_public_key(options["key"]))
         if options["file"] is None:
             from approvals.audit import actions
 
             require_migrated()
             report = actions.verify_database(checkpoint, key())
         else:
-            with opened(options["file"]) as file:
+            with _open(options["file"]) as file:
                 report = files.verify_file(file, checkpoint, key)
         self.stdout.write(f"No fault was found.\n{report}")
 
@@ -89,7 +89,7 @@ class Command(SaysoCommand):
         self.stdout.write(keys.public_key())
 
 
-def trusted_key(given: str | None) -> str:
+def _trusted_key(given: str | None) -> str:
     if given:
         return given
     try:
@@ -101,21 +101,21 @@ def trusted_key(given: str | None) -> str:
     return signatures.public_key(secret)
 
 
-def checkpoint_at(path: str | None) -> Checkpoint | None:
+def _read_checkpoint(path: str | None) -> Checkpoint | None:
     if path is None:
         return None
-    with opened(path) as file:
+    with _open(path) as file:
         return files.read_checkpoint(file)
 
 
-def opened(path: str) -> io.BufferedReader:
+def _open(path: str) -> io.BufferedReader:
     try:
         return open(sys.stdin.fileno(), "rb", closefd=False) if path == "-" else Path(path).open("rb")
     except OSError as error:
         raise CommandError(f"{path!r} cannot be read: {error.strerror}.") from None
 
 
-def write(chunks: Iterable[bytes]) -> None:
+def _write(chunks: Iterable[bytes]) -> None:
     """As bytes, so that no locale and no platform's line endings change them."""
     try:
         sys.stdout.buffer.writelines(chunks)

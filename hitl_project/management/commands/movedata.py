@@ -33,14 +33,14 @@ MADE_BY_MIGRATE = ("auth", "contenttypes")
 IN_USE = "The SQLite database is in use. Stop Sayso and whatever else has it open, wait 15 seconds, and try again."
 
 
-def retired(path: Path) -> Path:
+def _moved_path(path: Path) -> Path:
     return path.with_name(f"{path.name}.moved")
 
 
 def move(path: Path) -> int:
     """Returns the length of the audit chain, as verified in PostgreSQL."""
     _require_empty()  # before migrating what may be another installation's database
-    with _alone_with(path) as source:
+    with _open_exclusively(path) as source:
         call_command("migrate", interactive=False, verbosity=0)
         _require_same_version(source)
         with transaction.atomic():
@@ -50,7 +50,7 @@ def move(path: Path) -> int:
                 _copy(model)
             _continue_sequences(source)
             length = _verify()
-            path.rename(retired(path))
+            path.rename(_moved_path(path))
     return length
 
 
@@ -71,7 +71,7 @@ def _require_empty() -> None:
 
 
 @contextmanager
-def _alone_with(path: Path) -> Iterator[BaseDatabaseWrapper]:
+def _open_exclusively(path: Path) -> Iterator[BaseDatabaseWrapper]:
     config = {"ENGINE": "django.db.backends.sqlite3", "NAME": path, "OPTIONS": {"timeout": 1}}
     source = connections[SOURCE] = ConnectionHandler({"default": {}, SOURCE: config})[SOURCE]
     try:
@@ -172,8 +172,8 @@ class Command(SaysoCommand):
             raise CommandError("Set SAYSO_DATABASE_URL to the PostgreSQL database to move into.")
         if not path.is_file():
             raise CommandError(f"There is no {path}. Set SAYSO_DATA_DIR, or name the SQLite file.")
-        if retired(path).exists():
-            raise CommandError(f"{retired(path)} is left from an earlier move. Put it elsewhere first.")
+        if _moved_path(path).exists():
+            raise CommandError(f"{_moved_path(path)} is left from an earlier move. Put it elsewhere first.")
         length = move(path)
         self.stdout.write(f"Moved. The audit log verifies in PostgreSQL, with {length:,} entries.")
-        self.stdout.write(f"The SQLite file is now {retired(path)}. Never serve it: its calls would run again.")
+        self.stdout.write(f"The SQLite file is now {_moved_path(path)}. Never serve it: its calls would run again.")

@@ -54,7 +54,7 @@ class Command(SaysoCommand):
 
         greeter = threading.Thread(target=self.greet, args=[options["demo"], sample], daemon=True)
         server = Server(application, build_endpoint_description_strings(host, port), ready_callable=greeter.start)
-        worker = None if options["no_worker"] else EmbeddedWorker()
+        worker = None if options["no_worker"] else _EmbeddedWorker()
 
         def begin_to_stop() -> None:
             if worker:
@@ -71,9 +71,9 @@ class Command(SaysoCommand):
     def check_options(self, host: str, options: dict[str, Any]) -> None:
         if options["no_worker"] and not settings.SAYSO_REDIS_URL:
             raise CommandError("--no-worker needs SAYSO_REDIS_URL: without Redis there can be no other worker.")
-        if options["demo"] and not (is_loopback(host) and is_loopback(environment.host_of(settings.SAYSO_URL))):
+        if options["demo"] and not (_is_loopback(host) and _is_loopback(environment.host_of(settings.SAYSO_URL))):
             raise CommandError("--demo serves only on loopback. Leave out --host, and unset SAYSO_URL.")
-        if not is_loopback(host) and not environment.setting("SAYSO_URL"):
+        if not _is_loopback(host) and not environment.setting("SAYSO_URL"):
             raise CommandError(f"To serve on {host}, set SAYSO_URL to the address that people will open.")
 
     def check_port(self, host: str, port: int) -> None:
@@ -101,14 +101,14 @@ class Command(SaysoCommand):
         self.stdout.flush()
 
 
-def is_loopback(host: str) -> bool:
+def _is_loopback(host: str) -> bool:
     try:
-        return host == "localhost" or ipaddress.ip_address(host.strip("[]")).is_loopback
+        return host == "localhost" or ipaddress.ip_address(host.strip("[]"))._is_loopback
     except ValueError:
         return False
 
 
-class EmbeddedWorker:
+class _EmbeddedWorker:
     """A Celery worker in a thread."""
 
     def __init__(self) -> None:

@@ -104,26 +104,26 @@ def slow_answer(start, reviewer, monkeypatch):
     assert began.wait(20)
     yield run
     over.set()
-    eventually(lambda: not answers._at_work)
+    eventually(lambda: not answers._in_progress)
 
 
 def test_a_decision_and_its_tool_do_not_wait_for_a_slow_answer(slow_answer, reviewer, effects):
     request = reviewer.approve(slow_answer.request)
     assert (slow_answer.advance().answer, effects) == ("Done.", [300])
-    eventually(lambda: not answers._at_work)
+    eventually(lambda: not answers._in_progress)
     assert thread(reviewer, request)[1] == (None, "(The agent gave no answer. The request closed first.)")
 
 
 def test_a_run_can_be_cancelled_in_the_middle_of_an_answer(slow_answer, operator):
     assert actions.cancel_run(slow_answer.pk, by=operator.actor).status == "cancelled"
-    eventually(lambda: not answers._at_work)
+    eventually(lambda: not answers._in_progress)
     assert slow_answer.journal[-1].type == "run.finished"
 
 
 def test_a_worker_that_stops_leaves_the_question_to_another(slow_answer):
     lease.stopping.set()
     try:
-        eventually(lambda: not answers._at_work)
+        eventually(lambda: not answers._in_progress)
     finally:
         lease.stopping.clear()
     assert slow_answer.answer_questions().request.thread[0].answer == "Done."
@@ -131,7 +131,7 @@ def test_a_worker_that_stops_leaves_the_question_to_another(slow_answer):
 
 def test_a_model_that_never_ends_is_given_up_on(start, reviewer, monkeypatch):
     monkeypatch.setattr(answers, "POLL", 0.01)
-    monkeypatch.setattr(answers, "PATIENCE", 0)
+    monkeypatch.setattr(answers, "TIMEOUT", 0)
     over = threading.Event()
     run = start(solo(), BUDGET, lambda prompt: str(over.wait(20)))
     reviewer.ask(run.request, "Why?")

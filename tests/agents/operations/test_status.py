@@ -91,7 +91,7 @@ def test_without_redis_or_a_worker_the_site_is_ready_and_says_what_is_down(setti
 
 def test_without_its_database_the_site_is_alive_but_not_ready(database, settings, monkeypatch, tmp_path):
     settings.SAYSO_METRICS_TOKEN = TOKEN
-    monkeypatch.setattr("agents.operations.status.PATIENCE", 0.2)
+    monkeypatch.setattr("agents.operations.status.HEALTH_TIMEOUT", 0.2)
     nowhere = {"PORT": free_port()} if connection.vendor == "postgresql" else {"NAME": tmp_path / "gone" / "db"}
     away = connection.copy("away")
     away.settings_dict |= nowhere
