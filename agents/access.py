@@ -28,7 +28,7 @@ def get_run(user: User | None, run_id: uuid.UUID | str) -> Run:
 
 
 def may_steer(user: User, run: Run) -> bool:
-    """Of someone who may see the run: whether they may send it a message."""
+    """Whether a user who may see the run may also send it a message."""
     return user.is_operator or user.username in run.starters
 
 

@@ -1,3 +1,5 @@
+"""The routes of the HTTP API that start, read, steer and end runs."""
+
 import json
 import uuid
 from datetime import datetime

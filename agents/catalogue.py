@@ -46,7 +46,7 @@ class RunCatalogue:
 
 
 def _from_servers(top: Pattern) -> Iterator[KnownTool]:
-    """As recent runs listed them, so that a page starts no server. Until then, those that the author has named."""
+    """The MCP tools that recent runs listed, so that a page starts no server. Before any run, those named in code."""
     if not (servers := [(agent.name, server) for agent in top.walk() for server in agent.servers.values()]):
         return
     recent = list(Run.objects.filter(agent=top.name).order_by("-number").values_list("pk", flat=True)[:RECENT_RUNS])

@@ -1,4 +1,4 @@
-"""Runs for those who have a shell on the server: what `sayso run`, agents.stepwise and agents.testing share."""
+"""Starts and advances runs in this process, for `sayso run`, agents.stepwise and agents.testing."""
 
 import uuid
 from typing import Any

@@ -30,7 +30,7 @@ def register(agent: AnyPattern) -> AnyPattern:
 
 
 def along(path: Sequence[str]) -> list[Pattern]:
-    """From the top agent down to the one that takes a step. Empty if this process no longer has them all."""
+    """The agents that a step's path names, from the top down. Empty if this process no longer has them all."""
     agents = [registered.get(path[0])]
     for name in path[1:]:
         if agents[-1] and agents[-1].members:  # below that, the path names a role such as Executor
@@ -39,7 +39,7 @@ def along(path: Sequence[str]) -> list[Pattern]:
 
 
 def notices() -> list[str]:
-    """What the models in use want everyone to know."""
+    """The `notice` of each model that a registered agent uses."""
     models = (pattern.model for agent in registered.values() for pattern in agent.walk())
     return sorted({model.notice for model in models if model and not isinstance(model, str) and model.notice})
 

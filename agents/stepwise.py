@@ -142,7 +142,7 @@ def _action(approve: bool | None, arguments: object, answer: object) -> str | No
 
 
 def _stops(run_id: uuid.UUID) -> Iterator[Checkpoint]:
-    """It ends with the run, or when it is asked for more and the same request still waits."""
+    """Yields each new stop, until the run has ended or the same request still waits."""
     from agents import local_runs
 
     last = None

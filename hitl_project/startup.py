@@ -15,7 +15,7 @@ from approvals.core.errors import Refusal
 
 
 def prepare_process() -> None:
-    """For a web process or a worker, however it was started, before any of its threads."""
+    """Runs in every web process and worker, however it was started, before any of its threads."""
     load_usd()
     _exit_unless_keys_are_shared()
     reverse("home")  # imports every view, which the first `reverse` would do inside a transaction with a 5 s time-out

@@ -39,7 +39,7 @@ from approvals.core.transactions import release_connection
 logger = logging.getLogger(__name__)
 
 MAX_AT_ONCE = 8
-"""Requests whose questions one process is answering."""
+"""The most requests whose questions one process answers at the same time."""
 TIMEOUT = 300
 """Seconds for one answer. Someone is waiting for it."""
 POLL = 0.5
@@ -49,7 +49,7 @@ Answered = tuple[Reply, dict[str, Any]]
 
 
 def start_answering() -> None:
-    """For the sweeper: gives a thread to each request whose next question is in nobody's hands."""
+    """For the sweeper: starts a thread for each request whose next question no worker is answering."""
     for request_id in _unclaimed(_next_questions()):
         if request_id not in _in_progress and len(_in_progress) < MAX_AT_ONCE:
             _in_progress.add(request_id)
@@ -66,7 +66,7 @@ def answer_here(run_id: uuid.UUID) -> bool:
 
 
 def _next_questions() -> ExchangeQuerySet:
-    """Each request's next question. Those for a paused agent wait."""
+    """Each request's next unanswered question, if this process has its agent and that agent is not paused."""
     runs = Run.objects.filter(pk=OuterRef("request__run_id"))
     ours = runs.filter(agent__in=list(registry.registered), format__lte=JOURNAL_FORMAT)
     earlier = Exchange.objects.filter(request=OuterRef("request"), number__lt=OuterRef("number"), answered_at=None)
@@ -155,7 +155,7 @@ def _ask_model(agents: Sequence[Pattern], prompt: Prompt, on_text: Callable[[str
 
 
 def _wait_for_reply(exchange: Exchange, ask: Callable[[Callable[[str], None]], Answered]) -> Answered | None:
-    """None if the request closes first, or this process is stopping. A model can block, so it has its own thread."""
+    """Asks in a thread, since a model can block. Returns None if the request closes or this process stops first."""
     abandoned, deadline = threading.Event(), time.monotonic() + TIMEOUT
 
     def on_text(text: str) -> None:

@@ -9,7 +9,7 @@ from agents.engine.tool_runner import USER_ERRORS
 
 
 class Baton(threading.Condition):
-    """A thread holds it all the time, except while it waits for a model, an author's code or other branches.
+    """The lock of a parallel turn. A branch holds it except while it waits for a model, a tool or other branches.
 
     So the engine's own code never runs twice at once for one run, and needs only one database connection for it.
     """
@@ -17,15 +17,15 @@ class Baton(threading.Condition):
     def __init__(self) -> None:
         super().__init__(threading.Lock())
         self.user_code: list[str] = []
-        """What the branches that have put it down are in."""
+        """The names of the user code that branches are running without the lock."""
         self.extra_branches = 0
-        """Those at work, beyond the first of each join, which works in the place of the agent that waits there."""
+        """How many branches are running, not counting each join's first, which replaces the agent that waits there."""
         self.errors: list[BaseException] = []
-        """What has ended any branch. After the first, no branch starts another step."""
+        """The exceptions that have ended branches. After the first, no branch starts another step."""
 
     @property
     def error(self) -> BaseException:
-        """The one that decides what becomes of the run."""
+        """The most severe of the errors, which decides what becomes of the run."""
         return max(self.errors, key=_severity)
 
     @property
@@ -40,13 +40,13 @@ class Baton(threading.Condition):
         return all(isinstance(each, HandOver) for each in self.errors)
 
     def halt(self, error: BaseException) -> None:
-        """It wakes no join: two whose writes keep failing would wake each other. The end of each branch does that."""
+        """Records an error. Only a branch's end wakes the joins: two whose writes keep failing would wake each other."""
         if not isinstance(error, Halted):
             self.errors.append(error)
 
 
 def _severity(error: BaseException) -> int:
-    """What is in no list here, such as Ctrl-C, comes before all."""
+    """An exception that is not listed here, such as Ctrl-C, ranks highest."""
     ranks: dict[type, int] = dict.fromkeys(USER_ERRORS, 1)
     ranks |= {HandOver: 0, Cancelled: 2, DatabaseError: 3, LeaseLost: 4}
     return max((rank for kind, rank in ranks.items() if isinstance(error, kind)), default=5)

@@ -50,7 +50,7 @@ class CallRecord:
 
     @property
     def arguments(self) -> str:
-        """As they stand after any edits. "{}" if they could not be read."""
+        """The arguments after any edits. "{}" if they could not be read."""
         return next((event.data["arguments"] for event in reversed(self.events) if event.data.get("arguments")), "{}")
 
     @property
@@ -99,7 +99,7 @@ class CallRecord:
 
     @property
     def interruption(self) -> dict[str, Any]:
-        """The latest: its `reason`, and `last` if the call must not be repeated unasked."""
+        """The latest interruption: its `reason`, and `last` if the call must not be repeated unasked."""
         return next((event.data for event in reversed(self.of_type(EventType.TOOL_INTERRUPTED))), {"reason": CRASH})
 
     @property
@@ -122,7 +122,7 @@ class CallRecord:
 
     @property
     def has_row(self) -> bool:
-        """Whether a person, a rule or a limit has had a say in it."""
+        """Whether the call has a database row, because a person, a rule or a limit had a say in it."""
         return bool(self.of_type(EventType.REQUEST_OPENED)) or any("rules" in start for start in self.starts)
 
     @property
@@ -187,7 +187,7 @@ def stored_arguments(text: str, given: str) -> dict[str, str]:
 
 
 def calls_in(events: Iterable[Event]) -> list[CallRecord]:
-    """In the order proposed."""
+    """The calls that the events record, in the order in which they were proposed."""
     calls: dict[str, CallRecord] = {}
     for event in events:
         if event.type == EventType.CALL_PROPOSED:

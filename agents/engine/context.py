@@ -30,13 +30,13 @@ def run_agent(journal: Journal, agent: Pattern, brief: Brief) -> str:
 
 
 def model_of(agents: Sequence[Pattern]) -> Model:
-    """That of the last of `agents`, which run from the top down, or else of the nearest above it that has one."""
+    """The model of the innermost agent that has one, or else the default. `agents` go from the top down."""
     chosen = next((agent.model for agent in reversed(agents) if agent.model), None)
     return chosen if isinstance(chosen, Model) else default_model(chosen)
 
 
 def run_limit(agents: Sequence[Pattern], name: str) -> float:
-    """The tightest that any of them sets."""
+    """The lowest value that any of the agents sets for a limit, or else its default."""
     return min((agent.run_limits[name] for agent in agents if name in agent.run_limits), default=RUN_LIMITS[name])
 
 
@@ -56,10 +56,10 @@ class RunContext:
     def __init__(self, journal: Journal, store: PromptStore, address: Address, agents: tuple[Pattern, ...]) -> None:
         self._journal, self._store, self._address = journal, store, address
         self._agents = agents
-        """From the top agent down to this one."""
+        """The agents from the top one down to this one."""
         self._taken = 0
         self._branch: Address | None = None
-        """Of the innermost branch of a parallel turn that it is in."""
+        """The address of the innermost parallel branch that this agent works in, if any."""
 
     @property
     def started(self) -> datetime:
@@ -152,7 +152,7 @@ class RunContext:
         return [(event.address, event.data["ruling"]) for event in ends if event.data.get("ruling")]
 
     def _visible_here(self, lines: list[tuple[Address, str]]) -> list[str]:
-        """In the order of the calls, and without those that a replay has yet to reach.
+        """The lines about the calls before the next step, in order. A replay must not see those of later calls.
 
         A branch is told nothing of those beside it, since how far they have come differs from one pass to the next.
         """

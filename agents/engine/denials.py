@@ -57,11 +57,11 @@ class Denials:
                 self._add_refusal(proposed[event.address.step].data, event.data)
 
     def of(self, identity: str) -> str | None:
-        """Why a call must not run, even with an approval of its own."""
+        """Why a call must not run, even with an approval of its own. None if nobody has denied the same call."""
         return self._denied.get(identity)
 
     def of_new(self, identity: str) -> str | None:
-        """Why nobody is to be asked about a call."""
+        """Why a new call is refused without asking anyone. None if it may be put to a reviewer."""
         name = self._tool.name
         capped = f"{name} has been denied {MAX_DENIALS} times in this run, so no further call of it is considered."
         return self.of(identity) or self._edited_away.get(identity) or (capped if self._count >= MAX_DENIALS else None)
@@ -77,7 +77,7 @@ class Denials:
             self._edited_away |= dict.fromkeys(self._identities(proposed) - self._identities(closed), reason)
 
     def _identities(self, event: dict[str, Any]) -> set[str]:
-        """As it was recorded, and as the tool reads the same arguments now: it may have gained a parameter."""
+        """The call's identity as recorded, and as the tool computes it now, since it may have gained a parameter."""
         identities = {event["identity"]}
         with suppress(InvalidArguments):
             identities.add(self._tool.signature.read(event["arguments"], event.get("given", "")).identity)

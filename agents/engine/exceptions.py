@@ -34,4 +34,4 @@ class HandOver(Unwind):
 
 
 class LeaseLost(Unwind):
-    """The run is in other hands, and nothing more may be written."""
+    """Another worker holds the run now, so this one may write nothing more."""

@@ -23,9 +23,9 @@ from agents.models import WaitingOn
 from approvals.core.transactions import release_connection
 
 MAX_AT_ONCE = 16
-"""Branches at work in one run, however its supervisors are nested. The others start as places come free."""
+"""The most branches that run at once in one run, however its supervisors are nested. The others wait their turn."""
 POLL = 0.2
-"""Seconds between looks for a decision, while one branch waits and another works."""
+"""Seconds between checks for a decision, while one branch waits and another works."""
 
 
 @dataclass(eq=False)
@@ -38,12 +38,12 @@ class Branch:
     stop: Waiting | HandOver | None = None
     """Why it can go no further for now."""
     news_seen: int = 0
-    """How much of the journal's news it knew of when it stopped."""
+    """The length of the journal's `news` when the branch stopped."""
     due_at: float = math.inf
 
 
 def join(journal: Journal, branches: Sequence[Branch]) -> list[str]:
-    """Their results, in order. Whatever it raises, no branch is at work any more."""
+    """Runs the branches, and returns their results in order. If it raises, every branch's thread has ended."""
     if journal.baton:  # this is itself a branch
         return _Join(journal, journal.baton, branches).wait()
     journal.baton = baton = Baton()

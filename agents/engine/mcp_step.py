@@ -46,7 +46,7 @@ def with_server_tools(journal: Journal, address: Address, agent: Pattern) -> Pat
 
 
 def _recorded_tools(events: Iterable[Event], server: MCPServer, path: tuple[str, ...]) -> list[MCPTool]:
-    """Those of the agent at `path`, as a journal last has them."""
+    """One server's tools for the agent at `path`, as the journal last recorded them."""
     tools: dict[str, MCPTool] = {}
     for event in _listings(events, server, path):
         for definition in (Definition(**each) for each in event.data["tools"]):
@@ -58,7 +58,7 @@ def _recorded_tools(events: Iterable[Event], server: MCPServer, path: tuple[str,
 
 
 def tools_of(agents: Sequence[Pattern], events: Sequence[Event]) -> dict[str, AnyTool]:
-    """Those of the last of `agents`, which run from the top down. No server is asked: its tools are in `events`."""
+    """The tools of the last of `agents`, which go from the top down. MCP tools come from `events`, not the server."""
     if not agents:
         return {}
     path, servers = tuple(agent.name for agent in agents), agents[-1].servers.values()
@@ -86,7 +86,7 @@ def _record(
 
 
 def _list_tools(journal: Journal, address: Address, server: MCPServer) -> tuple["Session", list[dict[str, Any]]]:
-    """If the server is away, the run is parked as it is for a model, and tries again."""
+    """Asks a server for its tools. If it is unavailable, the run is parked and tries again, as it does for a model."""
     if lease.stopping.is_set():
         raise HandOver
     journal.before_user_code(name := f"the MCP server {server.name}")

@@ -62,7 +62,7 @@ class Definition:
 
 
 class _SchemaSignature(Signature):
-    """It has a JSON Schema where a function's has annotations."""
+    """A signature that is built from a JSON Schema, and not from a function's annotations."""
 
     def __init__(self, definition: Definition) -> None:
         self.name, self.call_parameter, self.returns = definition.name, None, Any
@@ -103,7 +103,7 @@ class _SchemaSignature(Signature):
         return isinstance(required, list) and not self.schema["properties"].keys() >= set(required)
 
     def _defaults(self) -> dict[str, Any]:
-        """They are shown and sent. Not null, which a server may take as an order to clear a value."""
+        """The defaults to show and send. Null is left out, since a server may take it as an order to clear a value."""
         found = {key: each.get("default") for key, each in self.schema["properties"].items() if isinstance(each, dict)}
         return {key: value for key, value in found.items() if value is not None and MARK not in str(value)}
 
@@ -116,7 +116,7 @@ class _SchemaSignature(Signature):
 
 
 class MCPTool(Tool[..., Any]):
-    """Made afresh on each replay, for one agent. Whether it needs approval is the author's word, not the server's."""
+    """A server's tool, made for one agent on each replay. The author decides whether it needs approval."""
 
     signature: _SchemaSignature
 
@@ -128,7 +128,7 @@ class MCPTool(Tool[..., Any]):
         self.schemas = definition.schema, definition.result_schema
         self.signature, self.fingerprint = _SchemaSignature(definition), definition.fingerprint
         self.session: Session | None = None
-        """That in which the server last confirmed the schema. A call goes there, or nowhere."""
+        """The session in which the server last confirmed the schema. A call is sent in no other."""
 
         def call(**values: Any) -> Any:
             if not self.session:
@@ -142,7 +142,7 @@ class MCPTool(Tool[..., Any]):
         self.fingerprint = definition.fingerprint
 
     def definition_in(self, listed: Iterable[Mapping[str, Any]]) -> Definition:
-        """Its definition by a newer list. One that can no longer be used counts as gone."""
+        """This tool's definition in a newer listing. If that cannot be used, the tool counts as gone."""
         known = self.signature.definition
         if found := next((each for each in listed if each["name"] == known.name_on_server), None):
             with suppress(DefinitionError):
@@ -160,7 +160,7 @@ class Listing:
 
 
 def read_listing(server: MCPServer, listed: Sequence[Mapping[str, Any]]) -> Listing:
-    """Raises DefinitionError if the agent cannot work with it."""
+    """Turns a server's list of tools into definitions. Raises DefinitionError if the agent cannot work with it."""
     by_name = {each["name"]: each for each in reversed(listed)}
 
     def lacking(option: str, names: Iterable[str]) -> list[str]:
@@ -191,7 +191,7 @@ def read_listing(server: MCPServer, listed: Sequence[Mapping[str, Any]]) -> List
 
 
 def names_for(server: MCPServer, tools: Iterable[str]) -> dict[str, str]:
-    """Names that every model takes. One that had to be changed never takes the place of one that did not."""
+    """Maps a server's tool names to names that every model accepts. A changed name never displaces an unchanged one."""
     plain = {tool: re.sub(r"[^A-Za-z0-9_-]", "_", f"{server.name}_{tool}") for tool in tools}
     uses, names = Counter(plain.values()), {}
     for tool, name in plain.items():

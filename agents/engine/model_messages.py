@@ -1,4 +1,4 @@
-"""What models are told of a call's end. A ruling reaches every agent above in these words, not a model's."""
+"""The sentences that tell models how a call ended. Every agent above gets these words, and not a model's."""
 
 from collections.abc import Sequence
 from typing import Any

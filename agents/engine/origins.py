@@ -27,7 +27,7 @@ Place = dict[str, Any]
 def with_origins(call: ValidatedCall, run: Run, journal: Sequence[Event], step: str, *, edited: bool) -> ValidatedCall:
     """Only what came before the call was proposed counts. If it is `edited`, a value that is new is a person's."""
     before = list(takewhile(lambda event: event.address.step != step, journal))
-    if len(before) == len(journal):  # it is damaged
+    if len(before) == len(journal):  # the journal is damaged
         return replace(call, origins_cut_short=True)
     earlier, budget = calls_in(before), Budget(MAX_STEPS)
     values, is_complete = _values_to_trace(call)
@@ -55,7 +55,7 @@ def with_origins(call: ValidatedCall, run: Run, journal: Sequence[Event], step: 
 
 
 def _values_to_trace(call: ValidatedCall) -> tuple[dict[str, Value], bool]:
-    """By dotted path, and whether those are all. A default, or a choice that the schema offers, is the tool's own."""
+    """The values to look for by dotted path, and whether those are all. Defaults and enum choices are skipped."""
     schema = json.loads(call.schema)
     offered = {value_of(leaf) for keys, leaf in leaves(schema) if "enum" in keys[-2:-1] or "const" in keys[-1:]}
     defaults = [(name, each.get("default")) for name, each in schema.get("properties", {}).items()]
@@ -82,7 +82,7 @@ def _values_to_trace(call: ValidatedCall) -> tuple[dict[str, Value], bool]:
 def _places(
     run: Run, journal: Sequence[Event], earlier: Sequence[CallRecord]
 ) -> Iterator[tuple[Place, Any, list[str]]]:
-    """Each with what it holds, and the arguments that it may only be echoing. People first, then the newest result."""
+    """Each place to search, its content, and the arguments that it may only echo. People first, then newest results."""
     followed = run.followed()
     yield _place("task"), [each.task for each in (run, *followed)], []
     yield _place("context"), json.loads(run.context), []

@@ -15,11 +15,11 @@ from approvals.core.text import encodable
 
 MAX_SECRETS = 50
 MAX_LENGTH = 50_000
-"""Of all the names and values together."""
+"""The most characters in all the names and values together."""
 
 
 def encrypt(secrets: Mapping[str, str], run: Run) -> str:
-    """Raises Invalid, in words that quote no value."""
+    """Checks and encrypts a run's secrets. Raises Invalid, with a message that quotes no value."""
     if not all(isinstance(each, str) and encodable(each) == each for each in (*secrets, *secrets.values())):
         raise Invalid.field("secrets", "Each secret must be a text, with a text for its name.")
     if len(secrets) > MAX_SECRETS or sum(map(len, (*secrets, *secrets.values()))) > MAX_LENGTH:

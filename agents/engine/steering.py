@@ -36,7 +36,7 @@ def messages_of(run: Run) -> list[RunMessage]:
 
 
 def task_with_messages(earlier: Run) -> str:
-    """As a follow-up's model is told it."""
+    """An earlier run's task with the messages that were sent to it, for the prompt of a follow-up."""
     messages = messages_of(earlier)
     read = [each.said for each in messages if each.read_in]
     unread = [each.said for each in messages if not each.read_in]

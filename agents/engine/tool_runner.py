@@ -40,7 +40,7 @@ T = TypeVar("T")
 MAX_DETAILS = 20_000
 MAX_IMAGES = 4
 MAX_LEFT_RUNNING = 8
-"""Of one tool's threads in one process, which have outlasted their time-out."""
+"""The most calls of one tool that may still be running in one process after their time-out."""
 GRACE = 0.25
 """Seconds after a time-out in which a cancelled coroutine may unwind."""
 USER_ERRORS = (Exception, SystemExit, asyncio.CancelledError)
@@ -59,7 +59,7 @@ class StillRunning(OutcomeUnknown):
 
 
 def validate(tool: AnyTool, text: str, given: str) -> ValidatedCall:
-    """Raises InvalidArguments."""
+    """Validates a call's arguments, and renders its summary. Raises InvalidArguments."""
     require_no_transaction()
     arguments = tool.signature.read(text, given)
     return ValidatedCall(
@@ -74,7 +74,7 @@ def validate(tool: AnyTool, text: str, given: str) -> ValidatedCall:
 
 
 def guard(tool: AnyTool, validated: ValidatedCall, call: ToolCall) -> None:
-    """Raises Blocked."""
+    """Runs the tool's guard. Raises Blocked if it objects or fails, or if too many timed-out calls still run."""
     if sum(name == tool.name for _, name in _left_running.copy().values()) >= MAX_LEFT_RUNNING:
         raise Blocked(f"{MAX_LEFT_RUNNING} earlier calls of it have timed out and are still running. Try again later.")
     if not tool.guard:
@@ -92,7 +92,7 @@ def guard(tool: AnyTool, validated: ValidatedCall, call: ToolCall) -> None:
 
 
 def with_preview(tool: AnyTool, validated: ValidatedCall, call: ToolCall) -> ValidatedCall:
-    """With its preview and details, for a person to read. Raises Blocked if there can be no preview."""
+    """The call with its preview and details, for a person to read. Raises Blocked if there can be no preview."""
 
     def result_of(hook: Hook | None) -> object:
         return _invoke(tool, hook, validated.arguments, validated.given, call) if hook else None
@@ -272,7 +272,7 @@ def _await(awaitable: Awaitable[Any], seconds: float | None) -> Any:
 
 @cache
 def _event_loop(process_id: int) -> asyncio.AbstractEventLoop:
-    """One for each process, which lives as long as it does: a client that tools share belongs to its first loop."""
+    """The loop for async tools. It lasts as long as the process, since a client that tools share is bound to it."""
     loop = asyncio.new_event_loop()
 
     def serve() -> None:

@@ -51,7 +51,7 @@ def in_batches(numbers: Sequence[int]) -> Iterator[Sequence[int]]:
 
 @retry_if_outdated
 def erase(numbers: Collection[int], *, by: Actor, reason: str, follow_ups: bool = True) -> Result:
-    """Erase one batch of records with their copies, but for what is open. Afterwards, call `purge_deleted`."""
+    """Erase one batch of records with their copies, except those that are open. Afterwards, call `purge_deleted`."""
     records = Records(numbers)
     held = records.obstacles
     chosen = records.runs if follow_ups else _with_retried_runs(records)

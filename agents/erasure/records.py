@@ -26,7 +26,7 @@ STANDALONE_ACTIONS = (Action.PAUSED, Action.AUDIT_EXPORTED)
 class Record:
     number: int
     name: str
-    """It holds no content, so it can be printed."""
+    """A label that holds no content, so it can be printed."""
     title: str
     at: datetime
     url: str
@@ -35,7 +35,7 @@ class Record:
 
 
 def outside_calls() -> QuerySet[Request]:
-    """The first request of each that is not erased."""
+    """The first request of each outside call that is not erased."""
     earlier = Request.objects.filter(call=OuterRef("call"), number__lt=OuterRef("number"))
     return Request.objects.filter(~Exists(earlier), run_id=None, erased_at=None)
 
@@ -69,7 +69,7 @@ class Records:
 
     @cached_property
     def obstacles(self) -> dict[int, str]:
-        """By number, for each record that must be left alone."""
+        """For each record that must be left alone, the reason, by the record's number."""
         in_doubt = set(Request.objects.unclaimed().filter(run_id__in=self.runs).values_list("run_id", flat=True))
         still_open = [run for run in self.runs.values() if not run.has_ended or run.pk in in_doubt]
         found = {run.number: "Its recovery is open." if run.has_ended else "It has not ended." for run in still_open}
@@ -90,7 +90,7 @@ class Records:
         return found | {entry.seq: "The pause still stands." for entry in paused}
 
     def listed(self, numbers: Iterable[int]) -> list[Record]:
-        """Those of `numbers` that are among these, in that order."""
+        """Describes the records that have these numbers, in that order. Unknown numbers are skipped."""
         tasks = dict(Run.objects.filter(pk__in=self.runs).values_list("pk", "task"))
         summaries = dict(Request.objects.filter(call__in=self.calls).values_list("call", "summary"))
         found: dict[int, tuple[str, str, datetime, str]] = {}

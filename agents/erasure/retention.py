@@ -47,7 +47,7 @@ def erase_older_than(days: float) -> Iterator[int]:
 
 
 class Retention(threading.Thread):
-    """It looks every hour, and rewrites SQLite's file at most once a day. A period of under a day shortens both."""
+    """Erases old records hourly, and rewrites SQLite's file at most daily. A period of under a day shortens both."""
 
     def __init__(self, days: float) -> None:
         super().__init__(name="retention", daemon=True)

@@ -34,7 +34,7 @@ BOOKKEEPING = {
 
 @dataclass
 class Search:
-    """It holds only numbers, so it can be put down and taken up again."""
+    """The progress of a search. It holds only numbers, so it can be stored and resumed."""
 
     reached: int = 0
     """The records that began up to this audit entry have been searched."""
@@ -52,7 +52,7 @@ class Search:
         return sorted(set(self.found), reverse=True)
 
     def advance(self, phrase: Phrase) -> bool:
-        """Search one stretch further, with no lock held. False once there is no more."""
+        """Searches the next STRETCH audit entries' records, with no lock held. Returns False once all are searched."""
         stretch = self.reached + 1, self.reached + STRETCH
         is_last = stretch[1] >= chain.last_seq()
         runs = dict(Run.objects.filter(number__range=stretch, erased_at=None).values_list("number", "pk"))
@@ -87,7 +87,7 @@ def by_id(id: str) -> Search:
 
 
 def _content(runs: dict[int, uuid.UUID], outside: dict[str, int], done: Collection[int]) -> Iterator[tuple[int, Any]]:
-    """All that erasing these records would remove, by their numbers. It reads no more of those that become `done`."""
+    """Yields each value that erasing would remove, with its record's number. It skips records once they are `done`."""
 
     def runs_left() -> dict[uuid.UUID, int]:
         return {id: number for number, id in runs.items() if number not in done}

@@ -100,14 +100,14 @@ class Turn:
         return result
 
     def remaining_results(self) -> list[str]:
-        """Those that `call` has not given out."""
+        """The tool results that `call` has not yet returned."""
         return list(self._results)
 
     def transfer(self, agent: str, task: str, saying: str) -> str:
         return self.call("transfer_to_agent", saying, agent_name=agent, task=task)
 
     def transfer_together(self, transfers: Sequence[tuple[str, str]], saying: str) -> list[str]:
-        """Several in one reply. Each is an agent with its task."""
+        """Makes several transfers in one reply. Each is an agent's name and its task."""
         if results := list(islice(self._results, len(transfers))):
             return results
         arguments = (json.dumps({"agent_name": agent, "task": task}) for agent, task in transfers)

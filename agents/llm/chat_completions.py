@@ -123,13 +123,13 @@ def _parts(content: Any) -> list[dict[str, Any]]:
 
 @dataclass
 class _PartialCall:
-    """A call so far, or one fragment of it."""
+    """A tool call as far as it has arrived, or one fragment of it."""
 
     index: object
     id: object
     name: str
     pieces: list[str]
-    """Of its arguments."""
+    """The text of its arguments, in the pieces that arrived."""
     size: int
     end: str
     """The last character of its arguments that is not a space."""
@@ -160,7 +160,7 @@ class _PartialCall:
         return replies.unfenced(self.arguments)
 
     def is_whole(self, budget: Budget) -> bool:
-        """Past the budget it is not, so a next call would run into it, and the gate refuse both."""
+        """Whether the arguments are a whole JSON object. False past the budget, so the gate refuses what follows too."""
         if not self.end.endswith(("}", "`")):
             return False
         try:
@@ -241,7 +241,7 @@ def _collect(found: dict[str, Any], fragment: dict[str, Any], standard: set[str]
 
 
 def _merged(key: str, old: Any, new: Any) -> Any:
-    """It may change `old`."""
+    """Adds a later fragment of a field to the earlier ones. It may change `old` in place."""
     match old, new:
         case _, None:
             return old

@@ -139,7 +139,7 @@ def _headers(server: Server) -> dict[str, str | openai.Omit]:
 
 @cache
 def _event_loop(process_id: int) -> asyncio.AbstractEventLoop:
-    """One for each process, because its thread does not survive a fork."""
+    """The loop for model requests. There is one for each process, because its thread does not survive a fork."""
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="model-requests", daemon=True).start()
     return loop

@@ -110,7 +110,7 @@ def explain(server_error: ServerError, server: Server) -> ModelError:
 
 
 def quote(text: str, server: Server) -> str:
-    """Outside text, fit for an error: one short line, without the key."""
+    """A server's text as one short line without the key, to quote in an error."""
     if key := server.key.value:
         # A stand-in key such as "x" must not blot out parts of other words.
         text = re.sub(re.escape(key) if len(key) >= 8 else rf"(?<!\w){re.escape(key)}(?!\w)", "[key]", text)
@@ -119,7 +119,7 @@ def quote(text: str, server: Server) -> str:
 
 
 def advice_if_permanent(server_error: ServerError, server: Server) -> str | None:
-    """Advice on a fault that waiting will not mend, if it is one that Sayso knows."""
+    """What to change, if this is a known error that waiting will not fix."""
     status, body = server_error.status, server_error.body
     key, url, model = server.key.name, server.url.name, server.model.name
     if server_error.asks_for_responses and server.api.value == Api.CHAT:

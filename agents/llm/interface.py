@@ -1,4 +1,4 @@
-"""What a pattern's `model` is."""
+"""The interface between patterns and models: a prompt, a reply, and the errors that a model may raise."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -45,7 +45,7 @@ class Reply:
     input_tokens: int | None = None
     output_tokens: int | None = None
     cached_tokens: int = 0
-    """Those of `input_tokens` that the server had kept from an earlier request, and so charges less for."""
+    """How many of `input_tokens` came from the server's cache, which costs less."""
 
 
 class ModelError(Exception):
@@ -72,7 +72,7 @@ class Model(ABC):
     """US dollars for a million input tokens, and for a million output tokens."""
 
     def cost_in_dollars(self, input_tokens: int, output_tokens: int, cached_tokens: int) -> Decimal | None:
-        """None if its price is unknown."""
+        """The cost of one reply, or None if the model's price is unknown."""
         return at_price(self.price, input_tokens, output_tokens) if self.price and is_price(self.price) else None
 
     @abstractmethod

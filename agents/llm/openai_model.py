@@ -94,7 +94,7 @@ class OpenAIModel(Model):
         return Api((self._server or self.server()).api.value or self._unpinned_api)
 
     def server(self) -> Server:
-        """Where requests go. Raises ModelError, naming the setting, if that cannot be told."""
+        """Where requests go. Raises ModelError, naming the setting, if one is missing or wrong."""
         return config.find_server(self._name, self._base_url, self._api_key, self._api)
 
     def complete(self, prompt: Prompt, on_text: Callable[[str], None]) -> Reply:
@@ -154,7 +154,7 @@ class OpenAIModel(Model):
             return self._connections[api]
 
     def _parameters(self, prompt: Prompt, server: Server, refused: Set[str]) -> dict[str, Any]:
-        """Those of one request, under their names in Chat Completions."""
+        """The parameters of one request, under their names in Chat Completions."""
         parameters = {name: value for name, value in self.parameters.items() if name not in SAMPLING & refused}
         if server.reasoning_effort and "reasoning_effort" not in refused:
             parameters.setdefault("reasoning_effort", server.reasoning_effort)

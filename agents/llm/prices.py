@@ -21,7 +21,7 @@ def at_price(price: Price, input_tokens: int, output_tokens: int) -> Decimal:
 
 
 def at_list_price(name: str, url: str, input_tokens: int, output_tokens: int, cached_tokens: int) -> Decimal | None:
-    """From the prices that `genai-prices` ships: that server's, or else those of the model's maker."""
+    """A reply's cost at the prices that `genai-prices` ships: that server's, or else those of the model's maker."""
     from genai_prices import Usage, calc_price  # slow to import
 
     cached = min(cached_tokens, input_tokens)

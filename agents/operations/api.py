@@ -1,3 +1,5 @@
+"""The routes of the HTTP API that read the status, and pause or resume an agent or a service account."""
+
 from ninja import Router
 from pydantic import BaseModel
 

@@ -200,7 +200,7 @@ def _workers() -> list[WorkerStatus]:
 
 
 def _agents(workers: list[WorkerStatus]) -> list[AgentStatus]:
-    """Also those that are no longer registered, for as long as they have an open run or a pause."""
+    """The status of every agent, including one that is no longer registered but has an open run or a pause."""
     counts, standings, spending = _open_runs(), _standings(), _spending()
     failing = _failing([name for name, held in standings.items() if Hold.FAILED in held])
     pauses = {pause.agent: pause for pause in Pause.objects.filter(account=None)}
@@ -237,7 +237,7 @@ def _spending() -> dict[str, Spending]:
 
 
 def _failing(agents: list[str]) -> dict[str, Failing]:
-    """Those of `agents` that have completed no run since one failed."""
+    """The recent failures of each agent that has completed no run since one failed."""
     if not agents:
         return {}
     lately = Run.objects.filter(finished_at__gt=Now() - FRESH_FAILURE)

@@ -33,7 +33,7 @@ class Problem:
 
 
 def _problems(now: Overview, held: Mapping[str, Backlog]) -> list[Problem]:
-    """The worst first."""
+    """What is wrong with the installation, the worst first."""
     if not now.live_workers:
         dead = Problem("No worker is alive.", "Runs, deadlines and notifications wait until one starts.", "bad")
         return [dead, *_failure_problems(now), *_other_problems(now, held)]

@@ -66,7 +66,7 @@ class Result:
     decimals: Sequence[list[Any]] = ()
     """The paths in `value` of the strings that stand for numbers."""
     arguments: str = "{}"
-    """As they stood at the end, after any edit."""
+    """The call's final arguments, after any edit."""
     given: str = ""
     was_edited: bool = False
     was_tried: bool = False
@@ -118,7 +118,7 @@ class Context(Protocol):
         """Save the steps so far, and name the author's code that runs next, in case it kills the worker."""
 
     def allowance(self, allowed: float) -> float:
-        """What a limit comes to in this run: each retry grants `allowed` again."""
+        """A limit's value in this run: each retry grants `allowed` again."""
 
     def limit(self, used: float, allowed: float, reason: str) -> None:
         """Fail the run if the next step is new and nothing is left of the allowance."""

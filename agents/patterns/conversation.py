@@ -76,7 +76,7 @@ class Conversation:
             self.messages.append({"role": "user", "content": correction})
 
     def _unique_id(self, given: str) -> str:
-        """The server's own where possible: OpenRouter and LiteLLM find a call's thought signature by it."""
+        """A unique call id, the server's if possible: OpenRouter and LiteLLM find a call's thought signature by it."""
         if not given or given in self._ids:
             # Nine letters and digits: the one shape of id that all servers take.
             given = next(id for number in count(len(self._ids)) if (id := f"call{number:05}") not in self._ids)
@@ -159,7 +159,7 @@ def until_answered(
 def _refuse_answer(
     reply: Reply, correction: str, conversation: Conversation, act: Callable[[Reply], list[str]]
 ) -> None:
-    """Any calls that came with the refused answer are made as usual."""
+    """Tells the model why its final answer was refused. Any other calls in the same reply are made as usual."""
     if others := [call for call in reply.calls if call.name != FINAL_ANSWER]:
         results = iter(act(replace(reply, calls=others)))
         told = [correction if call.name == FINAL_ANSWER else next(results) for call in reply.calls]

@@ -66,7 +66,7 @@ class AnswerCheck:
 def check_final_answer(
     reply: Reply, context: Context, output: Output | None, *, ends_otherwise: bool
 ) -> AnswerCheck | None:
-    """Accept or refuse a reply that calls `final_answer`, or that `ends_otherwise` of another kind. None for the rest.
+    """Accepts or refuses a reply that calls `final_answer`, or that tries to end in another way. None for the rest.
 
     What is on record wins, so `output=` can be added, changed or removed while a run waits.
     """

@@ -23,7 +23,7 @@ class Said(NamedTuple):
 
 
 def with_messages(conversation: Sequence[Message], placed: Iterable[tuple[int, Said]]) -> list[Message]:
-    """Each goes in before the turn at its place. It is a user's turn of its own, which no tool's text can pose as."""
+    """Inserts each message before the turn at its place, as a user's turn, which no tool's text can pose as."""
     turns = list(conversation)
     for place, group in reversed([(at, list(group)) for at, group in groupby(placed, key=lambda each: each[0])]):
         # Some servers refuse a user's turn that follows a tool's result, or another of the user's.

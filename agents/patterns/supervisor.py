@@ -111,7 +111,7 @@ class Supervisor(Pattern):
             return ""
 
     def _transfer(self, context: Context, call: ProposedCall, answers: Answers, into: Answers) -> str:
-        """`answers` are those that it may build on, and its own goes `into`."""
+        """Makes one transfer. The member may be told of `answers`, and its own answer is added to `into`."""
         if context.recorded(Note.TRANSFER_REFUSED):  # on replay, a recorded refusal wins
             return str(context.note(Note.TRANSFER_REFUSED)["reason"])
         try:

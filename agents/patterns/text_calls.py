@@ -176,7 +176,7 @@ def _end_of_object(text: str, start: int) -> int:
 
 
 def _sentence_before(text: str, position: int) -> str:
-    """Empty if that sentence has ended, and so does not introduce what follows."""
+    """The unfinished sentence before `position`, which introduces what follows. Empty if the last one has ended."""
     return SENTENCE_END.split(text[max(position - LEAD, 0) : position].rstrip().rpartition("\n")[2])[-1]
 
 

@@ -77,7 +77,7 @@ def encode(value: Any, dumped: Any, sent: Any) -> Encoded:
 
 
 def as_sent(encoded: Encoded, sent: Any) -> Encoded:
-    """For a value that its dump would change. The defaults are still filled in, for the reviewer and the rules."""
+    """Keeps a value as it was sent, because its dump would change it. Defaults are filled in for reviewers and rules."""
     return Encoded(_with_left_out(sent, encoded.full, encoded.given), encoded.identity, sent)
 
 

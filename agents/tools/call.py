@@ -1,3 +1,5 @@
+"""`ToolCall`: the facts about a call that its tool can ask for."""
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,4 +18,4 @@ class ToolCall:
     context: Mapping[str, Any] = field(default_factory=dict)
     """The trusted data that the run was started with. People who see the run see it too."""
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """Those that the run was started with. Only its tools can read them."""
+    """The secrets that the run was started with. Only its tools can read them."""

@@ -35,7 +35,7 @@ def description_of(function: Function) -> str:
 
 
 def parameters_of(function: Function) -> dict[str, Parameter]:
-    """Those that are left for the caller to give."""
+    """The parameters that the caller must or may give, without those that a partial or a decorator supplies."""
     wrapped = getattr(function, "__wrapped__", None)
     declared = getattr(function, "__signature__", None)
     if declared and declared is not getattr(wrapped, "__signature__", None):  # functools.wraps copies it
@@ -69,7 +69,7 @@ def annotation_of(function: Function, name: str, written: Any) -> Any:
 
 
 def call(function: Function, values: Mapping[str, Any]) -> Any:
-    """Give it those of `values` that it lists: by name, unless it or its decorator takes them only by position."""
+    """Calls `function` with the values that it takes: by name, unless it or a decorator takes them only by position."""
     parameters = parameters_of(function)
     if not any(parameter.kind is Parameter.VAR_KEYWORD for parameter in parameters.values()):
         values = {name: value for name, value in values.items() if name in parameters}

@@ -65,9 +65,9 @@ class Tool(Generic[P, R]):
     version: str | int = ""
     timeout: float | None = None
     schemas: tuple[Schema, Schema] | None = dataclasses.field(default=None, init=False)
-    """Of its arguments and its result, if it has no annotations."""
+    """The JSON Schemas of its arguments and its result, if it has no annotations."""
     credentials: Mapping[str, str] | None = dataclasses.field(default=None, init=False, repr=False)
-    """Its server's, which are kept out of its results."""
+    """Its MCP server's credentials, which are masked in its results."""
 
     def __post_init__(self) -> None:
         functools.update_wrapper(self, self.function, updated=())
@@ -97,7 +97,7 @@ class Tool(Generic[P, R]):
 
     @property
     def needs_approval(self) -> bool:
-        """Before rules have their say."""
+        """Whether a call needs approval if no rule applies."""
         return not self.read_only if self.approval is None else self.approval
 
     @property

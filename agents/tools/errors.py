@@ -1,3 +1,6 @@
+"""The errors of defining a tool, of reading its arguments, and of calling it."""
+
+
 class DefinitionError(Exception):
     """A mistake in a tool or an agent. It stops start-up."""
 

@@ -27,7 +27,7 @@ class Image:
 
 
 def _checked_size(png: bytes) -> tuple[int, int]:
-    """It checks every chunk, and decodes no pixel."""
+    """The width and height of a valid PNG. It checks every chunk, and decodes no pixel."""
     from PIL.PngImagePlugin import PngImageFile  # only a process that shows an image loads Pillow
 
     try:

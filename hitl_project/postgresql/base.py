@@ -42,7 +42,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
         return self.connection.cursor_factory is PoolerCursor
 
     def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
-        """In place of CONN_HEALTH_CHECKS, which sleeps ever longer after each dead connection, until it times out."""
+        """Checks a pooled connection. CONN_HEALTH_CHECKS would sleep longer after each dead one, until it timed out."""
         if self.pool and self.pool.closed:
             # The pool would retry until its time-out, and then not say why. A wrong URL should fail at once.
             self.Database.connect(**conn_params).close()

@@ -18,7 +18,7 @@ from approvals.core.transactions import release_connection
 from hitl_project.web.server import STOPPING
 
 MAX_IN_FLIGHT = 4
-"""Of one account's requests. They all share one GIL and one audit lock, so more would gain it little."""
+"""The most requests of one account that are served at once. They share one GIL and audit lock, so more gain little."""
 MAX_CREDENTIALS = 100_000
 
 in_views: set[HttpRequest] = set()
@@ -33,7 +33,7 @@ class ASGIHandler(asgi.ASGIHandler):
         # event loop, and wait for ever once the loop has stopped.
         self.load_middleware(is_async=False)
         self._accounts: LRUCache[str, int] = LRUCache(MAX_CREDENTIALS)
-        """Whose each token or session turned out to be. This only picks the queue, and lets nobody in."""
+        """The account behind each token or session seen so far. It only picks the queue, and authenticates nobody."""
         self._queues: WeakValueDictionary[str | int, asyncio.Semaphore] = WeakValueDictionary()
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:

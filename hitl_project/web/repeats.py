@@ -51,7 +51,7 @@ class Answer:
     location: str
     said: str = ""
     subject: str = ""
-    """Whose secret the page showed, if it showed one. An audit entry about them after `seq` may have revoked it."""
+    """The owner of the secret that the page showed, if any. An audit entry about them after `seq` may revoke it."""
     seq: int = 0
 
 

@@ -52,7 +52,7 @@ def _dry_run(edit: Edit, then: Callable[["DryRun", ToolCall], str], call: ToolCa
 
 
 def _diff(change: "DryRun", call: ToolCall) -> str:
-    """As it was first shown, while the change is the same. New line numbers are no reason to ask anyone again."""
+    """The diff as it was first shown, while the change is the same. New line numbers must not void an approval."""
     _previewed.set((call.key, change.identity))
     return files.remembered(f"{call.key} {change.identity}", change.diff)
 

@@ -32,7 +32,7 @@ class Listed:
     material: str | None
     colour: Vector | None
     user_count: int | None
-    """Of a material: how many surfaces show it."""
+    """For a material, how many surfaces show it."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class PrimFacts:
     material: str | None
     colour: Vector | None
     used_by: list[str]
-    """Of a material: the surfaces that show it."""
+    """For a material, the surfaces that show it."""
     user_count: int
     children: list[str]
     child_count: int

@@ -47,7 +47,7 @@ REASONS = Phrasebook({"[(be|make it)] more formal": "formal", "(skip|leave out) 
 @dataclass(frozen=True)
 class Message:
     suffix: str
-    """Of its variables in a plan. They outlast a replan, so that no question is asked twice."""
+    """The suffix of its variables in a plan. They outlast a replan, so that no question is asked twice."""
     recipient: str
     """An address, or the name of someone whose address must be asked for."""
     subject: str
@@ -75,7 +75,7 @@ class EmailDemo(DemoModel):
 
 
 def revised(remaining: list[Message], reason: str) -> list[Message]:
-    """The first of them was denied. Nothing is left unless the whole reason is understood."""
+    """The messages to send after the first was denied. There are none unless the whole reason is understood."""
     clauses, denied = REASONS.read_if_known(reason), remaining[0]
     skipped = {each.lower() for clause in clauses for each in re.findall(_PERSON, clause["RECIPIENTS"])}
     kept = [each for each in remaining if not skipped & {each.recipient.lower(), each.name.lower()}]

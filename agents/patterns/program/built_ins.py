@@ -1,4 +1,4 @@
-"""The pure functions that a plan may call besides its tools. Each pays for its work before doing it."""
+"""The pure functions that a plan may call besides its tools. Each charges the plan's budget before it works."""
 
 from collections.abc import Callable
 from decimal import ROUND_HALF_EVEN, Context, Decimal
@@ -11,7 +11,7 @@ from agents.tools.arguments import MAX_DIGITS
 
 
 def items_of(budget: Budget, value: object) -> list[Any]:
-    """Text is left out: a loop over an answer that was meant to be a list would make a call for each letter."""
+    """The items of a list, or a record's keys. Text is refused, since a loop over it would make a call per letter."""
     if isinstance(value, dict):
         budget.take_steps(len(value))
         return list(value)
@@ -115,4 +115,4 @@ USAGE = {
     "zip": "zip(items, others)",
 }
 READ_ITEMS = ("sum", "min", "max")
-"""The others only count or arrange items, which they can do without knowing them."""
+"""The built-ins that need the values of their items. The others only count or arrange them."""

@@ -20,7 +20,7 @@ from approvals.core.text import clipped
 
 MAX_VARIABLE = 60
 MAX_SUMMARISED = 200
-"""Items in the arguments of a call that was not reached. Validating a hundred larger ones would take seconds."""
+"""The most items in the arguments of a call that was not reached, if it is to get a summary. Validation is slow."""
 
 
 @dataclass(eq=False)
@@ -37,12 +37,12 @@ class Entry:
 
     @cached_property
     def arguments(self) -> str:
-        """As the plan gives them, less any that are not known."""
+        """The arguments as the plan gives them, without any that are not known."""
         return self.call.function.arguments(self.call.known)
 
     @cached_property
     def summary(self) -> str:
-        """With any edit. Empty if the arguments are not valid, or were never submitted and are unknown or large."""
+        """The summary after any edit. Empty if the arguments are invalid, or unsubmitted and unknown or large."""
         tool = self.call.function.tool
         with suppress(InvalidArguments):
             if self.result and self.result.outcome != "invalid":
@@ -57,7 +57,7 @@ class Entry:
 
     @cached_property
     def identities(self) -> set[str]:
-        """Another call of the tool is the same if it shares one: as it was written, or as it was edited."""
+        """The call's identities as written and as edited. Another call of the tool is the same if it shares one."""
         signature, found = self.call.function.tool.signature, {self.arguments}
         with suppress(InvalidArguments):
             found.add(signature.read(self.arguments).identity)

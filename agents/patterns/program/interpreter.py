@@ -45,7 +45,7 @@ class Call:
     node: ast.Call
     statement: Statement
     passes: tuple[Pass, ...]
-    """Of the loops around it, outermost first."""
+    """The current pass of each loop around the call, outermost first."""
     is_conditional: bool
     """Whether the plan might have passed it by, depending on a result that is not known."""
 
@@ -82,7 +82,7 @@ class Interpreter:
         self._statement: Statement = plan.statements[0]
         self._passes: list[Pass] = []
         self._exploring = 0
-        """The branches and loops on an unknown value that are being looked into."""
+        """How many branches and loops on an unknown value are being explored."""
         self._possible_jumps = 0
         """The times that a `return`, `break` or `continue` in one of those may have skipped what is running now."""
         self._has_assigned = False
@@ -230,7 +230,7 @@ class Interpreter:
         return variables
 
     def _explore(self, *ways: Callable[[], Any]) -> list[Jump | None]:
-        """Look down each way that the plan might go. It goes one, so the one with the most calls counts."""
+        """Explores each path that the plan might take. It takes only one, so the one with the most calls counts."""
         assert not self._make
         before, counts, ends = self._budget.calls, [], []
         self._exploring += 1

@@ -8,7 +8,7 @@ from agents.patterns.program.values import Unknown, text_of
 MAX_CALLS = 100
 MAX_STEPS = 50_000
 MAX_SIZE = 2_000_000
-"""Of all that one plan builds or compares, in characters."""
+"""The most characters in all the values that one plan builds or compares."""
 ITEM_SIZE = 10
 MAX_DEPTH = 40
 

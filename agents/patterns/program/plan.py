@@ -88,7 +88,7 @@ class _Block:
     code: str
     start: int
     end: int
-    """Of its lines in the reply, with its fences."""
+    """`start` and `end` are line numbers in the reply, and include the fences."""
 
 
 def _split(reply: str) -> tuple[str, str]:

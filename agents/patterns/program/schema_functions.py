@@ -17,7 +17,7 @@ KEPT = ("description", "default", "enum", "const", "minimum", "maximum", "minIte
 
 
 class SchemaFunction(Function):
-    """It goes by the schemas that the run began with, so a plan replays the same whatever the server says later."""
+    """A function with the schemas that the run began with, so a plan replays the same if the server changes them."""
 
     def __init__(self, tool: AnyTool, schemas: tuple[Schema, Schema], taken: Container[str]) -> None:
         self.tool, self.name = tool, _identifier(tool.name, taken)
@@ -47,7 +47,7 @@ def _identifier(name: str, taken: Container[str]) -> str:
 
 
 def _value_type(schema: Any, name: str) -> ValueType:
-    """In the few forms that pydantic writes, with a class for each record. The gate checks the whole schema."""
+    """Simplifies a schema to the forms that pydantic writes, with a class per record. The gate checks the original."""
     definitions: dict[str, Schema] = {}
 
     def plain(part: Any, name: str, depth: int) -> Schema:

@@ -42,7 +42,7 @@ def part_of(value: object, key: object) -> Any:
 
 
 def count_items(value: object) -> int:
-    """At every level."""
+    """How many values it holds at every level, counting itself."""
     parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
     return 1 + sum(map(count_items, parts))
 

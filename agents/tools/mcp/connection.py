@@ -1,4 +1,4 @@
-"""A process's connection to one MCP server, which its threads share. Listing makes it again; a call never does."""
+"""A process's connection to one MCP server, which its threads share. A listing reconnects; a call never does."""
 
 import asyncio
 import atexit
@@ -64,7 +64,7 @@ class Connection:
         return self._run(self._list_tools())
 
     def call(self, session: "Session", tool: str, arguments: dict[str, Any]) -> Any:
-        """Sends it once at most. Raises NotSent, ToolError or OutcomeUnknown."""
+        """Sends a call once at most. Raises NotSent, ToolError or OutcomeUnknown."""
         return self._run(session.call(tool, arguments))
 
     def close(self) -> None:
@@ -256,7 +256,7 @@ class Session:
                 tasks.cancel_scope.cancel()
 
     def _read_log(self, descriptor: int) -> None:
-        """Its stderr does not go straight to ours, since it may print its credentials."""
+        """Logs the server's stderr with its credentials masked."""
         with open(descriptor, errors="replace") as log:
             starts_a_line = True
             while piece := log.readline(MAX_LOG_LINE):

@@ -56,7 +56,7 @@ class MCPServer:
         self.timeout = timeout
         self._check()
         self.credentials = Secrets({str(number): each for number, each in enumerate(self._credentials())})
-        """For as long as this exists, the logs leave them out."""
+        """The logs mask these for as long as this object exists."""
         self._connections: dict[int, Connection] = {}
         self._connecting = threading.Lock()
 
@@ -65,7 +65,7 @@ class MCPServer:
 
     @property
     def connection(self) -> "Connection":
-        """This process's. A forked one has neither its parent's thread nor any right to its parent's pipes."""
+        """This process's connection. A forked process has no copy of its parent's thread, and must not use its pipes."""
         from agents.tools.mcp.connection import Connection
 
         with self._connecting:
@@ -94,7 +94,7 @@ class MCPServer:
         return dict(given or {})
 
     def _check(self) -> None:
-        """No message quotes a value, since any may be a credential."""
+        """Checks the options. No message quotes a value, since any may be a credential."""
         if isinstance(self.timeout, bool) or not (isinstance(self.timeout, int | float) and 0 < self.timeout <= 86_400):
             raise DefinitionError(f"`timeout` of {self!r} must be in seconds, above zero and at most a day.")
         if not all(HEADER_NAME.fullmatch(key) and HEADER_VALUE.fullmatch(text) for key, text in self.headers.items()):
@@ -103,7 +103,7 @@ class MCPServer:
             raise DefinitionError(f"`url` of {self!r} must be an address such as https://mcp.example.com/mcp.")
 
     def _credentials(self) -> Iterator[str]:
-        """Whatever may be one, and each part that a server might quote alone, such as the token after "Bearer"."""
+        """Every value that may be a credential, and each part that a server might quote, such as a bearer token."""
         yield from self.env.values()
         for value in self.headers.values():
             yield from (value, *re.split(r"[ ;,=]", value))

@@ -116,7 +116,7 @@ def _open(path: str) -> io.BufferedReader:
 
 
 def _write(chunks: Iterable[bytes]) -> None:
-    """As bytes, so that no locale and no platform's line endings change them."""
+    """Writes bytes to standard output, so that no locale and no platform's line endings change them."""
     try:
         sys.stdout.buffer.writelines(chunks)
         sys.stdout.buffer.flush()

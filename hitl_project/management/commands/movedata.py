@@ -122,7 +122,7 @@ def _lock_target() -> None:
 
 
 def _copy(model: type[Model]) -> None:
-    """By COPY: saving would stamp `auto_now` fields, and Django's serialisers drop microseconds."""
+    """Copies one table with COPY. Saving would stamp `auto_now` fields, and Django's serialisers drop microseconds."""
     fields = [field for field in model._meta.get_fields() if isinstance(field, Field) and field.column]
     fields = [field for field in fields if not field.many_to_many]
     rows = model._base_manager.using(SOURCE).order_by().values_list(*(field.attname for field in fields))
@@ -140,7 +140,7 @@ def _copy(model: type[Model]) -> None:
 
 
 def _continue_sequences(source: BaseDatabaseWrapper) -> None:
-    """From SQLite's counters, and not the highest ids, so that the id of a deleted row is not given out again."""
+    """Sets each sequence from SQLite's counter, and not the highest id, so that a deleted row's id is not reused."""
     with source.cursor() as cursor:
         counters = dict(cursor.execute("SELECT name, seq FROM sqlite_sequence").fetchall())
     with connection.cursor() as cursor:

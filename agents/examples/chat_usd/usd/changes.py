@@ -12,7 +12,7 @@ from . import edits, hierarchy, materials, placement, stages
 from .effects import GONE, Effect, renamed
 
 MOST_COPIED = 20_000
-"""Prims. Twenty operations that each double a group would make a million."""
+"""The most prims that one change may copy. Twenty operations that each double a group would make a million."""
 MOST_REPORTED = 40
 
 EDITS: dict[str, Callable[..., Effect]] = {

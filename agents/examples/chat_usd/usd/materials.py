@@ -27,7 +27,7 @@ COLOURS: dict[str, Vector] = {
 }
 """Linear, as USD's colours are."""
 COLOUR_INPUTS = ("diffuseColor", "base_color", "diffuse_color_constant")
-"""Of UsdPreviewSurface, MaterialX and OmniPBR."""
+"""The names of the colour input in UsdPreviewSurface, MaterialX and OmniPBR."""
 PURPOSES = (UsdShade.Tokens.preview, UsdShade.Tokens.full)
 """Each falls back on the binding for all purposes."""
 
@@ -88,7 +88,7 @@ def colour_of(material: UsdShade.Material) -> Vector | None:
 
 
 def hides_display_colour(material: UsdShade.Material) -> bool:
-    """Any material does, unless one of its shaders reads that primvar."""
+    """Whether a material hides displayColor. Any does, unless one of its shaders reads that primvar."""
     read = (part.GetAttribute("inputs:varname") for part in (Usd.PrimRange(material.GetPrim()) if material else ()))
     return bool(material) and not any(name and name.Get() == "displayColor" for name in read)
 
@@ -109,7 +109,7 @@ def _overriding(prims: list[Usd.Prim], material: Sdf.Path) -> Sdf.Path | None:
 
 
 def _material(prim: Usd.Prim, name: str, rgb: Vector) -> Sdf.Path:
-    """Found or made under the default prim, so that it goes along when another file references this one."""
+    """Finds or makes a material under the default prim, so that it goes along when another file references this one."""
     stage = prim.GetStage()
     home = stage.GetDefaultPrim()
     if not home or home.IsInstance() or home.IsA(UsdGeom.Gprim):

@@ -31,7 +31,7 @@ class Scene:
 
     pieces: list[Piece]
     corners: Array
-    """Of each piece's box."""
+    """The corners of each piece's bounding box."""
     owners: Array
     """For each piece, its index among the marks, or -1."""
     places: dict[int, Array]

@@ -17,7 +17,7 @@ Op = UsdGeom.XformOp
 AXES = (Gf.Vec3d.XAxis(), Gf.Vec3d.YAxis(), Gf.Vec3d.ZAxis())
 TIME = Usd.TimeCode.EarliestTime()
 CONVERSIONS = (":upAxis", ":units", ":unitsResolve")
-"""Ours, and Omniverse's."""
+"""The suffixes of the ops that convert an asset's axis and units: ours, and Omniverse's."""
 
 
 def vector(values: Sequence[float]) -> Vector:
@@ -34,7 +34,7 @@ def position(prim: Usd.Prim) -> Vector:
 
 
 def rotation_and_scale(prim: Usd.Prim) -> tuple[Vector, Vector]:
-    """As they are written, if that tells the whole story. Factoring a matrix would turn 270 degrees into -90."""
+    """The ops' own values, if they describe the whole transform. Factoring a matrix would turn 270 degrees into -90."""
     ops = _placing(prim)
     matrix, values = _product(ops), {op.GetOpType(): op.Get(TIME) for op in ops}
     turn, size = values.get(Op.TypeRotateXYZ) or (0, 0, 0), values.get(Op.TypeScale) or (1, 1, 1)
@@ -177,7 +177,7 @@ def _product(ops: list[UsdGeom.XformOp]) -> Gf.Matrix4d:
 
 
 def _alike(one: Gf.Matrix4d, other: Gf.Matrix4d) -> bool:
-    """In all but translation. The tolerance allows for ops of half precision."""
+    """Whether two matrices are equal apart from translation. The tolerance allows for ops of half precision."""
     rows = ((one.GetRow3(index), other.GetRow3(index)) for index in range(3))
     return all((a - b).GetLength() <= 1e-3 * b.GetLength() + 1e-6 for a, b in rows)
 

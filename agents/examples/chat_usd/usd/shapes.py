@@ -48,7 +48,7 @@ class Piece:
     matrix: Gf.Matrix4d
     colour: Vector
     cap: float = 0
-    """Of a capsule: the share of its length that is round."""
+    """For a capsule, the share of its length that is round."""
     mesh: Mesh | None = None
 
 
@@ -76,7 +76,7 @@ def matrices(pieces: list[Piece]) -> Array:
 
 
 def triangles(pieces: list[Piece], sides: int) -> tuple[Triangles, int]:
-    """In world space, and how many pieces became boxes. Round shapes get that many `sides`."""
+    """The pieces' triangles in world space, and how many became boxes. Round shapes get that many `sides`."""
     costs = [
         len(piece.mesh.indices) - 2 * len(piece.mesh.counts)
         if piece.mesh

@@ -20,7 +20,7 @@ MOST_FAULTS = 10
 MAKERS = ("Define", "Get", "Apply", "Open", "CreateNew", "CreateInMemory")
 """Called on a schema or on Usd.Stage, these give an object of that class."""
 PRIM_GETTERS = ("GetPrimAtPath", "DefinePrim", "OverridePrim", "GetDefaultPrim")
-"""Of a stage. Models often call a schema's method on the bare prim that these give."""
+"""These methods of a stage give a prim. Models often call a schema's method on that bare prim."""
 
 
 def checked(source: str, *, is_ui: bool = False) -> str:
@@ -101,7 +101,7 @@ class PxrNames:
             self._faults.append((node.lineno, _missing("pxr", node.attr, _members())))
 
     def _value(self, node: ast.expr) -> object:
-        """The module or class that an expression is, or is an object of. None if that cannot be told."""
+        """The module or class that an expression is, or is an object of. None if that is not known."""
         value: object = None
         match node:
             case ast.Name(id=name):
