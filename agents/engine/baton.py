@@ -40,7 +40,7 @@ class Baton(threading.Condition):
         return all(isinstance(each, HandOver) for each in self.errors)
 
     def halt(self, error: BaseException) -> None:
-        """Records an error. Only a branch's end wakes the joins: two whose writes keep failing would wake each other."""
+        """Records an error. Only a branch's end wakes a join: two with failing writes would keep waking each other."""
         if not isinstance(error, Halted):
             self.errors.append(error)
 

@@ -26,28 +26,28 @@ def of_settled(call: CallRecord) -> str:
     closed = call.latest
     match closed["action"] if closed["status"] != Status.EXPIRED else None:
         case Choice.DENY:
-            return f"Denied: {closed['by']} denied {_tool_and_arguments(call)}. It {_did_not_run(call)}.{_reason_of(closed)}"
+            return f"Denied: {closed['by']} denied {_quoted(call)}. It {_did_not_run(call)}.{_reason(closed)}"
         case Choice.REVISE:
             # Later prompts repeat this, and must not have the call made a second time.
             return (
-                f"Returned: {closed['by']} sent back {_tool_and_arguments(call)}. It {_did_not_run(call)}, and is not banned. "
-                f"Propose it again as the reason asks, unless a later call has done that.{_reason_of(closed)}"
+                f"Returned: {closed['by']} sent back {_quoted(call)}. It {_did_not_run(call)}, and is not banned. "
+                f"Propose it again as the reason asks, unless a later call has done that.{_reason(closed)}"
             )
         case Choice.ANSWER:
-            return f"Answered: {closed['by']} answered {_tool_and_arguments(call)} with: {closed['answer']}"
+            return f"Answered: {closed['by']} answered {_quoted(call)} with: {closed['answer']}"
         case Choice.MARK_DONE:
             return (
-                f"Confirmed: {closed['by']} confirmed that {_tool_and_arguments(call)} took effect, after it was interrupted. "
-                f"Its result is not known.{_reason_of(closed)}"
+                f"Confirmed: {closed['by']} confirmed that {_quoted(call)} took effect, after it was interrupted. "
+                f"Its result is not known.{_reason(closed)}"
             )
         case Choice.MARK_FAILED:
-            return f"Failed: {closed['by']} confirmed that {_tool_and_arguments(call)} did not take effect.{_reason_of(closed)}"
+            return f"Failed: {closed['by']} confirmed that {_quoted(call)} did not take effect.{_reason(closed)}"
         case _:
-            return f"Expired: nobody decided on {_tool_and_arguments(call)} in time. It {_did_not_run(call)}."
+            return f"Expired: nobody decided on {_quoted(call)} in time. It {_did_not_run(call)}."
 
 
 def of_refusal(call: CallRecord, reason: str) -> str:
-    return f"Blocked: {_tool_and_arguments(call)} {_did_not_run(call)}. Reason: {reason}"
+    return f"Blocked: {_quoted(call)} {_did_not_run(call)}. Reason: {reason}"
 
 
 def of_permitted(journal: Journal) -> list[tuple[Address, str]]:
@@ -95,7 +95,7 @@ def with_history(call: CallRecord, ruling: str, outcome: Outcome) -> str:
     if edit := call.edit:
         proposed = call.proposed.get("given") or call.proposed["arguments"]
         change = f"from {_shortened(proposed)} to {_shortened(call.given or call.arguments)}"
-        lines.insert(0, f"Edited: {edit['by']} changed {call.tool} {change}.{_reason_of(edit)}")
+        lines.insert(0, f"Edited: {edit['by']} changed {call.tool} {change}.{_reason(edit)}")
     if call.is_in_doubt and outcome != Outcome.EXECUTED:
         lines.append("An earlier attempt at it was interrupted, and may have taken effect.")
     return "\n".join(filter(None, lines))
@@ -135,7 +135,8 @@ def _did_not_run(call: CallRecord) -> str:
     return "did not run again" if call.is_in_doubt else "did not run"
 
 
-def _tool_and_arguments(call: CallRecord) -> str:
+def _quoted(call: CallRecord) -> str:
+    """The tool's name and its arguments."""
     return f"{call.tool} {_shortened(call.given or call.arguments)}"
 
 
@@ -143,5 +144,5 @@ def _shortened(arguments: str) -> str:
     return excerpt(arguments, 2000)
 
 
-def _reason_of(decision: dict[str, Any]) -> str:
+def _reason(decision: dict[str, Any]) -> str:
     return f" Reason: {decision['reason']}" if decision["reason"] else ""

@@ -160,7 +160,7 @@ class _PartialCall:
         return replies.unfenced(self.arguments)
 
     def is_whole(self, budget: Budget) -> bool:
-        """Whether the arguments are a whole JSON object. False past the budget, so the gate refuses what follows too."""
+        """Whether the arguments are whole JSON. Past the budget it says no: calls then merge, and are refused."""
         if not self.end.endswith(("}", "`")):
             return False
         try:

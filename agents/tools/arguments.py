@@ -77,7 +77,7 @@ def encode(value: Any, dumped: Any, sent: Any) -> Encoded:
 
 
 def as_sent(encoded: Encoded, sent: Any) -> Encoded:
-    """Keeps a value as it was sent, because its dump would change it. Defaults are filled in for reviewers and rules."""
+    """Keeps a value as sent, because its dump would change it. Defaults are filled in for reviewers and rules."""
     return Encoded(_with_left_out(sent, encoded.full, encoded.given), encoded.identity, sent)
 
 

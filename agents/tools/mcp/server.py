@@ -65,7 +65,7 @@ class MCPServer:
 
     @property
     def connection(self) -> "Connection":
-        """This process's connection. A forked process has no copy of its parent's thread, and must not use its pipes."""
+        """This process's connection. A forked process lacks its parent's thread, and must not use its pipes."""
         from agents.tools.mcp.connection import Connection
 
         with self._connecting:
