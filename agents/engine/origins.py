@@ -16,8 +16,10 @@ from approvals.core.leaves import dotted, leaves
 from approvals.core.text import clipped, storable
 from approvals.core.value_search import Text, Value, value_of
 
-MAX_STEPS = 400_000_000
-STEPS_PER_PART = 3000
+STEPS = 400_000_000
+"""The budget of one search, so that a huge result cannot hold up a request."""
+STEPS_A_PART = 3000
+"""What visiting one value of a result takes from that budget."""
 MIN_DIGITS, MIN_LETTERS = 3, 4
 MAX_VALUES, MAX_PATH, MAX_PLACES, MAX_LOOKED_AT = 200, 200, 5, 20
 
@@ -29,7 +31,7 @@ def with_origins(call: ValidatedCall, run: Run, journal: Sequence[Event], step: 
     before = list(takewhile(lambda event: event.address.step != step, journal))
     if len(before) == len(journal):  # the journal is damaged
         return replace(call, origins_cut_short=True)
-    earlier, budget = calls_in(before), Budget(MAX_STEPS)
+    earlier, budget = calls_in(before), Budget(STEPS)
     values, is_complete = _values_to_trace(call)
     origins: dict[str, list[Place]] = {path: [] for path in values}
     try:
@@ -120,7 +122,7 @@ class _Searchable:
         parts: dict[Any, None] = {}
         to_visit = [content]
         while to_visit:
-            budget.spend(STEPS_PER_PART)
+            budget.spend(STEPS_A_PART)
             if isinstance(each := to_visit.pop(), dict | list):
                 to_visit += [*each, *each.values()] if isinstance(each, dict) else each
             elif not isinstance(each, bool | None):
