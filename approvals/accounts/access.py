@@ -4,7 +4,7 @@ from django.utils import timezone
 
 from approvals.accounts.actor import SHELL, Actor
 from approvals.accounts.models import Token, User, hashed
-from approvals.core.errors import Forbidden, Invalid
+from approvals.core.errors import Forbidden, Invalid, NotFound
 from approvals.core.text import storable
 from approvals.core.transactions import writing
 
@@ -18,6 +18,13 @@ def user_of_token(secret: str) -> User | None:
         with writing():
             Token.objects.filter(pk=token.pk).update(last_used_at=timezone.now())
     return token.user
+
+
+def account_named(name: str) -> User:
+    """Looks up the account that a command names, in any case."""
+    if not (user := User.objects.filter(username__iexact=name).first()):
+        raise NotFound(f"There is no account named {name!r}. Make one with `sayso adduser`.")
+    return user
 
 
 def require_reader(user: object) -> None:

@@ -9,10 +9,6 @@ from approvals.audit.formats import ERASABLE, ERASURE
 
 REFUSAL = "Audit entries cannot be changed or deleted"
 CHANGED_BY_ERASURE = {"details", "salt", "details_digest", "erased_by"}
-REMOVE = {
-    "sqlite": ["DROP TRIGGER audit_no_update", "DROP TRIGGER audit_no_delete"],
-    "postgresql": ["DROP FUNCTION audit_refuse CASCADE"],
-}
 
 
 def install(connection: BaseDatabaseWrapper) -> None:
@@ -36,7 +32,11 @@ def install(connection: BaseDatabaseWrapper) -> None:
 
 
 def remove(connection: BaseDatabaseWrapper) -> None:
-    _execute(connection, REMOVE[connection.vendor])
+    statements = {
+        "sqlite": ["DROP TRIGGER audit_no_update", "DROP TRIGGER audit_no_delete"],
+        "postgresql": ["DROP FUNCTION audit_refuse CASCADE"],
+    }
+    _execute(connection, statements[connection.vendor])
 
 
 def _is_erasure(connection: BaseDatabaseWrapper) -> str:

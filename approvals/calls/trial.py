@@ -80,11 +80,12 @@ def try_rules(then: list[Rule]) -> Trial:
             # An outside agent's call is read from its request, where an edit has replaced what was proposed.
             call = replace(call, facts=replace(call.facts, arguments=edits[-1].old_arguments))
         for decision in decisions:
-            refused = replace(call, facts=replace(call.facts, arguments=_refused_arguments(decision)))
+            arguments = decision.old_arguments if decision.action == Choice.EDIT else decision.request.arguments
+            refused = replace(call, facts=replace(call.facts, arguments=arguments))
             if new.judge(refused).effect == Effect.ALLOW and (
                 any(matches(rule, refused.facts) for rule in changed) or old.judge(refused).effect != Effect.ALLOW
             ):
-                trial.overruled.append(Overruled(decision, refused.facts.arguments))
+                trial.overruled.append(Overruled(decision, arguments))
         before, after = old.play(call, course), new.play(call, course)
         if before != after:
             trial.changes[before, after] += 1
@@ -176,7 +177,3 @@ def _refusals() -> dict[str, list[int]]:
     for call_id, pk in decisions.order_by("-id").values_list("request__call_id", "pk")[: 2 * MAX_CALLS]:
         found.setdefault(call_id, []).append(pk)
     return found
-
-
-def _refused_arguments(decision: Decision) -> str:
-    return decision.old_arguments if decision.action == Choice.EDIT else decision.request.arguments

@@ -19,5 +19,10 @@ def leaves(data: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
         yield path, data
 
 
+def last_key(path: Path) -> str:
+    """The name of the value at `path`. An item of a list has the name of its list."""
+    return next(key for key in reversed(path) if isinstance(key, str))
+
+
 def dotted(path: Path) -> str:
     return ".".join(map(str, path))

@@ -23,8 +23,9 @@ from approvals.notifications.models import Channel, Delivery, Event, Reminder, S
 from approvals.notifications.outbox import Audience
 
 logger = logging.getLogger(__name__)
-
 INTERVAL = 1.0
+BATCH = 500
+KEEP_DELIVERIES = timedelta(days=30)
 SLOW = "slow"
 THREADS: dict[str, int] = {Channel.EMAIL: 4, Channel.CHAT: 8, Channel.WEBHOOK: 16, Channel.SLACK: 4, SLOW: 8}
 """For each lane. All mail goes to one server, which would refuse a connection for every reviewer at once."""
@@ -97,10 +98,6 @@ def _attempt(job: Callable[..., object], *arguments: object) -> object:
         release_connection()
 
 
-BATCH = 500
-KEEP = timedelta(days=30)
-
-
 def remind() -> None:
     due = Reminder.objects.filter(due_at__lte=timezone.now())
     for request_id in list(due.values_list("pk", flat=True)[:BATCH]):
@@ -119,7 +116,7 @@ def hand_over() -> None:
 
 def prune() -> None:
     """Deletes old deliveries. Failed ones stay until someone retries them or removes their destination."""
-    old = timezone.now() - KEEP
+    old = timezone.now() - KEEP_DELIVERIES
     _delete(Delivery.objects.filter(state__in=[State.DELIVERED, State.SKIPPED], finished_at__lt=old))
     _delete(Reminder.objects.exclude(request__status=Status.PENDING))
 

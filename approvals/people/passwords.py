@@ -21,6 +21,9 @@ from approvals.core.transactions import release_connection
 from approvals.people.links import FOR_PASSWORDS, PasswordLink, find_link, store_link, use_link
 from approvals.people.records import audit, require_active
 
+logger = logging.getLogger(__name__)
+_mailer = ThreadPoolExecutor(1, "password-mail")
+
 
 def require_passwords() -> None:
     if not settings.SAYSO_PASSWORDS:
@@ -92,11 +95,6 @@ def set_password(user: User, password: str) -> None:
     except ValidationError as error:
         raise Invalid.field("password", " ".join(error.messages)) from None
     user.set_password(password)
-
-
-logger = logging.getLogger(__name__)
-
-_mailer = ThreadPoolExecutor(1, "password-mail")
 
 
 def mail_link(link: PasswordLink) -> bool:

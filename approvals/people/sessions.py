@@ -71,7 +71,8 @@ def record_failed_sign_in(name: str, *, address: str) -> None:
         return
     with audited():
         if left := _failures_left(subject):
-            details = {"user": user.username if user else None, "fault": _fault(user), "address": address}
+            fault = "name" if not user else "password" if user.is_active and not user.is_service else "account"
+            details = {"user": user.username if user else None, "fault": fault, "address": address}
             chain.record(Action.SIGN_IN_FAILED, SYSTEM, subject, **details, is_last=left == 1)
 
 
@@ -80,9 +81,3 @@ def _failures_left(subject: str) -> int:
     hour = timezone.now().replace(minute=0, second=0, microsecond=0)
     latest = Entry.objects.filter(subject=subject).order_by("-seq").values_list("at", flat=True)[:FAILURES_AN_HOUR]
     return FAILURES_AN_HOUR - sum(at >= hour for at in latest)
-
-
-def _fault(user: User | None) -> str:
-    if not user:
-        return "name"
-    return "password" if user.is_active and not user.is_service else "account"

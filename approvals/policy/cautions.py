@@ -11,7 +11,7 @@ from approvals.accounts import passkeys
 from approvals.accounts.models import Role, Team, User
 from approvals.policy.catalogue import KnownTool
 from approvals.policy.conditions import ORDERINGS, Condition
-from approvals.policy.labels import counted, is_glob
+from approvals.policy.labels import counted, field_label, is_glob
 from approvals.policy.models import Effect, Rule
 from approvals.policy.readings import Readings, as_number, as_time
 
@@ -101,7 +101,7 @@ def _of_fields(rule: Rule, tools: list[KnownTool]) -> Iterator[str]:
     for field in dict.fromkeys(each.field for each in rule.read_conditions() if each.field.startswith("args.")):
         if lacking := [tool for tool in tools if tool.schema and not _has(tool, field)]:
             which = "it has" if len({tool.name for tool in lacking}) == 1 else "each has"
-            yield f"{_names(lacking)}: {which} no value at {_named(field)}, so {IN_DOUBT[rule.effect]}."
+            yield f"{_names(lacking)}: {which} no value at {field_label(field)}, so {IN_DOUBT[rule.effect]}."
 
 
 def _of_choices(rule: Rule, tools: list[KnownTool]) -> Iterator[str]:
@@ -111,7 +111,7 @@ def _of_choices(rule: Rule, tools: list[KnownTool]) -> Iterator[str]:
             offered = dict.fromkeys(str(choice) for each in choices for choice in each or ())
             for value in condition.value if condition.op == "in" else [condition.value]:
                 if isinstance(value, str) and value not in offered:
-                    yield f"{_named(condition.field)} is never “{value}”. It is one of: {', '.join(offered)}."
+                    yield f"{field_label(condition.field)} is never “{value}”. It is one of: {', '.join(offered)}."
 
 
 def _of_times(rule: Rule, tools: list[KnownTool]) -> Iterator[str]:
@@ -130,9 +130,9 @@ def _of_limits(rule: Rule, tools: list[KnownTool]) -> Iterator[str]:
     for field in (field for field in named if field.startswith("args.")):
         fate = "so every such call counts as past the limit"
         if lists := [tool for tool in tools if field in tool.lists]:
-            yield f"{_names(lists)}: {_named(field)} is a list or inside one, and a limit needs one value, {fate}."
+            yield f"{_names(lists)}: {field_label(field)} is a list or inside one, and a limit needs one value, {fate}."
         if lacking := [tool for tool in tools if tool.schema and not _has(tool, field)]:
-            yield f"{_names(lacking)}: there is no value at {_named(field)}, {fate}."
+            yield f"{_names(lacking)}: there is no value at {field_label(field)}, {fate}."
     if not (sums := [limit for limit in limits if limit.sum]):
         return
     fixed = {
@@ -147,8 +147,8 @@ def _of_limits(rule: Rule, tools: list[KnownTool]) -> Iterator[str]:
     mixed = ((limit.sum, field) for limit in sums for field in currencies if field not in (limit.sum, *limit.by))
     for summed, field in dict.fromkeys(mixed):
         yield (
-            f"The total of {_named(summed or '')} could mix currencies, and nothing is converted. "
-            f"Keep a total for each {_named(field)}, or add a condition that {_named(field)} is one value."
+            f"The total of {field_label(summed or '')} could mix currencies, and nothing is converted. "
+            f"Keep a total for each {field_label(field)}, or add a condition that {field_label(field)} is one value."
         )
 
 
@@ -168,7 +168,7 @@ def _of_allowing(rule: Rule, tools: list[KnownTool]) -> Iterator[str]:
         if condition.op == "glob" and (example := _surprise(condition.value)):
             yield f"A * matches anything, so “{condition.value}” also allows “{example}”."
         if condition.field not in summed and _has_no_floor(condition, conditions, tools):
-            name = _named(condition.field)
+            name = field_label(condition.field)
             yield f"The rule allows any negative number too. To stop that, add “{name} is at least 0”."
 
 
@@ -243,10 +243,6 @@ def _of_stages(rule: Rule, around: Surroundings) -> Iterator[str]:
                 f"Their teams have {counted(count, 'active reviewer')} in all, so such a call could not be approved."
             )
             return
-
-
-def _named(field: str) -> str:
-    return field.removeprefix("args.")
 
 
 def _names(tools: list[KnownTool]) -> str:

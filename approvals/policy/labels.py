@@ -40,8 +40,8 @@ def sentence(rule: Rule) -> str:
 
 def bound(limit: Limit) -> str:
     """Such as "a total amount of 500 in 1 day for each customer"."""
-    most = f"a total {subject(limit.sum)} of {grouped(limit.max)}" if limit.sum else counted(int(limit.max), "call")
-    each = f" for each {' and '.join(map(subject, limit.by))}" if limit.by else ""
+    most = f"a total {field_label(limit.sum)} of {grouped(limit.max)}" if limit.sum else counted(int(limit.max), "call")
+    each = f" for each {' and '.join(map(field_label, limit.by))}" if limit.by else ""
     return f"{most} in {span(limit.window)}{each}"
 
 
@@ -50,17 +50,19 @@ def overflow(rule: Rule, share: Share, used: Decimal) -> str:
     met = f"“{rule.name}” has a limit: {bound(share.limit)}."
     if share.unreadable:
         needed = "number, zero or more" if share.unreadable == share.limit.sum else "single value"
-        return f"{met} This call cannot be held against it, because its {subject(share.unreadable)} is not a {needed}."
+        return (
+            f"{met} This call cannot be held against it, because its {field_label(share.unreadable)} is not a {needed}."
+        )
     of_group = f" for {group(share.group)}" if share.group else ""
     after = grouped(EXACT.add(used, share.amount))
     return f"{met} When this was asked it stood at {grouped(used)}{of_group}, and this call would make it {after}."
 
 
 def group(values: Mapping[str, Any]) -> str:
-    return " and ".join(f"{subject(field)} {clipped(_value(value), 100)}" for field, value in values.items())
+    return " and ".join(f"{field_label(field)} {clipped(_value(value), 100)}" for field, value in values.items())
 
 
-def subject(field: str) -> str:
+def field_label(field: str) -> str:
     return field.removeprefix("args.")
 
 

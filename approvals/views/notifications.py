@@ -25,6 +25,7 @@ from approvals.notifications.outbox import Receiver
 from approvals.views.responses import SecretPage, actor_of, user_of
 
 MAX_ID = 2**63 - 1
+PAGE = 50
 
 
 class SecretInput(forms.TextInput):
@@ -131,9 +132,6 @@ class DeliveryFilter(django_filters.FilterSet):  # type: ignore[misc]
         label="Person", queryset=User.objects.filter(is_service=False), empty_label="Anyone"
     )
     before = CursorFilter("id", "lt", min_value=1, max_value=MAX_ID, widget=forms.HiddenInput)
-
-
-PAGE = 50
 
 
 @require_http_methods(["GET", "HEAD", "POST"])

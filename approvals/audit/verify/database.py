@@ -15,6 +15,9 @@ from approvals.core import canonical
 from approvals.core.transactions import writing
 
 BATCH = 250
+ON_EACH_LOAD = 500
+ON_REQUEST = 100_000
+"""How many entries are verified when the audit page loads, and when someone asks for more."""
 Check = Callable[[Entry], Fault | None]
 registered: list[Check] = []
 """Checks of data in other apps that entries hold digests of, such as a run's journal. Too slow for a page load."""
@@ -114,10 +117,6 @@ def _entries(after: int, end: int) -> Iterator[Entry]:
     while batch := list(Entry.objects.filter(seq__gt=after, seq__lte=end).prefetch_related("erased_by")[:BATCH]):
         yield from batch
         after = batch[-1].seq
-
-
-ON_EACH_LOAD = 500
-ON_REQUEST = 100_000
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from django.conf import settings
 from django.core.management.base import CommandError
 
 from approvals import people
+from approvals.accounts.access import account_named
 from approvals.accounts.actor import SHELL
-from approvals.accounts.models import User
 from approvals.core.commands import SaysoCommand, password_from_stdin, password_from_terminal, require_migrated
 
 
@@ -22,8 +22,7 @@ class Command(SaysoCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         require_migrated()
-        if not (user := User.objects.filter(username__iexact=options["name"]).first()):
-            raise CommandError(f"There is no account named {options['name']!r}. Make one with `sayso adduser`.")
+        user = account_named(options["name"])
         if not options["password_stdin"] and not sys.stdin.isatty():
             raise CommandError("There is no terminal to ask on. Pass the password with --password-stdin.")
         password = password_from_stdin() if options["password_stdin"] else password_from_terminal()

@@ -4,11 +4,10 @@ from argparse import ArgumentParser
 from typing import Any
 
 from django.conf import settings
-from django.core.management.base import CommandError
 from django.urls import reverse
 
 from approvals import people
-from approvals.accounts.models import User
+from approvals.accounts.access import account_named
 from approvals.core.commands import SaysoCommand, require_migrated
 
 
@@ -20,8 +19,7 @@ class Command(SaysoCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         require_migrated()
-        if not (user := User.objects.filter(username__iexact=options["name"]).first()):
-            raise CommandError(f"There is no account named {options['name']!r}. Make one with `sayso adduser`.")
+        user = account_named(options["name"])
         path = reverse("sign_in_link", args=[people.issue_sign_in_link(user)])
         if not user.roles:
             self.stdout.write(f"{user} has no role now. For an admin, run `sayso adduser NAME --role admin` first.")

@@ -2,6 +2,7 @@
 
 import ssl
 from datetime import timedelta
+from urllib.error import URLError
 
 
 class Undelivered(Exception):
@@ -14,6 +15,8 @@ class Undelivered(Exception):
 
     @classmethod
     def unreachable(cls, error: object) -> "Undelivered":
+        if isinstance(error, URLError):
+            error = error.reason
         if isinstance(error, TimeoutError):
             return cls("The receiver did not answer in time.")
         if isinstance(error, ssl.SSLError):

@@ -4,7 +4,6 @@ import re
 from datetime import timedelta
 from http.client import HTTPException
 from typing import TYPE_CHECKING, Any
-from urllib.error import URLError
 
 from django.conf import settings
 
@@ -91,8 +90,6 @@ def call(method: str, *, token: str = "", **arguments: Any) -> dict[str, Any]:
         answer = client(token).api_call(method, json=arguments).data
     except SlackApiError as error:
         raise _failure(error.response) from None
-    except URLError as error:
-        raise Undelivered.unreachable(error.reason) from None
     except (OSError, HTTPException) as error:
         raise Undelivered.unreachable(error) from None
     assert isinstance(answer, dict)

@@ -57,8 +57,6 @@ def send(address: str, secret: str, delivery: Delivery) -> None:
         answer.close()
         advice = " Redirects are not followed: register the final address." if 300 <= answer.code < 400 else ""
         raise Undelivered(f"The receiver answered with HTTP {answer.code}.{advice}") from None
-    except urllib.error.URLError as error:
-        raise Undelivered.unreachable(error.reason) from None
     except (OSError, HTTPException) as error:
         raise Undelivered.unreachable(error) from None
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
 from functools import cached_property
+from statistics import median
 
 from django.db.models import Count, OuterRef, Q, Subquery
 from django.db.models.functions import TruncDate
@@ -16,6 +17,7 @@ from approvals.audit.models import Action, Entry
 from approvals.calls.models import DENIALS, Decision, Kind, Request, Status
 
 PERIODS = (7, 30, 90)
+COLUMN_WIDTH_SHARE = 0.7
 DECIDED = (Status.APPROVED, Status.DENIED, Status.ANSWERED)
 BANDS = {
     "Under 1 min": timedelta(minutes=1),
@@ -93,8 +95,7 @@ class Overview:
 
     @property
     def median_wait(self) -> timedelta | None:
-        middle = self._waits[max(len(self._waits) - 1, 0) // 2 : len(self._waits) // 2 + 1]
-        return sum(middle, timedelta()) / len(middle) if middle else None
+        return timedelta(seconds=median(wait.total_seconds() for wait in self._waits)) if self._waits else None
 
     @cached_property
     def denials_by_tool(self) -> list[Share]:
@@ -141,9 +142,6 @@ class Overview:
         return list(closed.values())
 
 
-FILL = 0.7
-
-
 @dataclass(frozen=True)
 class Column:
     """One day in the chart. Lengths are percentages, so that the drawing scales and its text does not."""
@@ -174,7 +172,13 @@ def daily_chart(days: Sequence[Day]) -> DailyChart:
     busiest = max(days, key=lambda day: day.decisions)
     top, slot = _round_top(busiest.decisions), 100 / len(days)
     columns = [
-        Column(day, slot * (index + (1 - FILL) / 2), slot * FILL, 100 * day.decisions / top, 100 * day.denials / top)
+        Column(
+            day,
+            slot * (index + (1 - COLUMN_WIDTH_SHARE) / 2),
+            slot * COLUMN_WIDTH_SHARE,
+            100 * day.decisions / top,
+            100 * day.denials / top,
+        )
         for index, day in enumerate(days)
     ]
     return DailyChart(top, columns, busiest)

@@ -26,6 +26,7 @@ from approvals.views.audit.overview import PERIODS, Overview, daily_chart
 from approvals.views.responses import actor_of
 
 PAGE = 50
+TYPES = {"jsonl": "application/jsonl", "json": "application/json", "csv": "text/csv"}
 
 
 @require_safe
@@ -77,9 +78,6 @@ def evidence(request: HttpRequest) -> HttpResponse:
     except Unverified as fault:
         context["fault"] = fault
     return render(request, "audit/evidence.html", context)
-
-
-TYPES = {"jsonl": "application/jsonl", "json": "application/json", "csv": "text/csv"}
 
 
 @require_POST

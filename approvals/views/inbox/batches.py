@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Iterable
 from datetime import timedelta
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 from urllib.parse import urlencode
 
@@ -150,7 +151,9 @@ def live(request: HttpRequest) -> HttpResponse:
 @never_cache
 def result(request: HttpRequest) -> HttpResponse:
     selection = Selection(_reviewer(request), request.GET)
-    found = sorted(fates(request.GET.get("batch", ""), selection.numbers, selection.user), key=lambda f: f.is_left_out)
+    found = sorted(
+        fates(request.GET.get("batch", ""), selection.numbers, selection.user), key=attrgetter("is_left_out")
+    )
     approved = {fate.request.run_id: fate.request.number for fate in found if fate.words == "approved"}
     undecided = Request.objects.pending().filter(run_id__in=approved).values_list("run_id", "number")
     context = {

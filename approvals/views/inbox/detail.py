@@ -24,6 +24,8 @@ from approvals.views.inbox.changes import Change, changes
 from approvals.views.inbox.origins import origin_marks
 from approvals.views.inbox.shapes import Shape
 
+RECENT_REASONS = 4
+
 
 @dataclass(frozen=True)
 class Step:
@@ -117,21 +119,21 @@ class Detail:
         denial = denials.exclude(request=request).select_related("by", "request").last()
         if not denial or (request.closed_at and denial.at > request.closed_at):
             return None
-        denied = denial.request
-        return Step(denial, denied.given or denied.arguments, request.given or request.arguments, self.shape)
+        return self._compared_with(denial)
 
     @cached_property
     def sent_back(self) -> Step | None:
         """The sent-back request that this one follows, and how it differs. Of several, the most alike."""
-        request = self.request
-        if not request.follows:
+        if not self.request.follows:
             return None
-        decisions = Decision.objects.filter(request__in=request.follows, action=Choice.REVISE)
-        steps = [
-            Step(each, each.request.given or each.request.arguments, request.given or request.arguments, self.shape)
-            for each in decisions.select_related("by", "request")
-        ]
+        decisions = Decision.objects.filter(request__in=self.request.follows, action=Choice.REVISE)
+        steps = map(self._compared_with, decisions.select_related("by", "request"))
         return min(steps, key=lambda step: len(step.changes))
+
+    def _compared_with(self, decision: Decision) -> Step:
+        """A decision on an earlier request, with the changes from that request to this one."""
+        old, new = decision.request, self.request
+        return Step(decision, old.given or old.arguments, new.given or new.arguments, self.shape)
 
     @cached_property
     def thread(self) -> list[Exchange]:
@@ -176,9 +178,6 @@ def _texts(value: Any) -> Iterator[str]:
             yield each
         elif isinstance(each, dict | list):
             to_visit += [*each, *each.values()] if isinstance(each, dict) else each
-
-
-RECENT_REASONS = 4
 
 
 class Phase(StrEnum):

@@ -21,10 +21,8 @@ from approvals.core.transactions import release_connection
 from approvals.views.inbox.changes import Change, changes
 from approvals.views.inbox.fields import Group
 from approvals.views.inbox.problems import in_plain_words
-from approvals.views.inbox.shapes import Shape
+from approvals.views.inbox.shapes import PATH_SEPARATOR, Shape
 from approvals.views.parsers import Unreadable, currency_of, read_json
-
-_STEP = " \N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK} "
 
 
 class Mode(StrEnum):
@@ -129,7 +127,7 @@ class Editor:
         sentences = []
         for path, message in problems.items():
             is_whole_call = path == "arguments" and path not in self.values
-            where = "The call" if is_whole_call else _STEP.join(self.form.locate(path)[1])
+            where = "The call" if is_whole_call else PATH_SEPARATOR.join(self.form.locate(path)[1])
             sentences.append(f"{where}: {message}")
         return type(refusal)(" ".join(sentences), problems)
 

@@ -21,6 +21,10 @@ from approvals.core.search import mentioning
 from approvals.core.text import storable
 
 SOON = timedelta(hours=2)
+PAGE_SIZE = 50
+MAX_GROUPS = 5
+MAX_SEARCH = 200
+SEARCHED = ("summary", "tool", "agent", "arguments", "task", "context")
 SHOWN = (
     "erased_at",
     "kind",
@@ -71,12 +75,6 @@ def rows_of(requests: RequestQuerySet) -> list[Row]:
     for decision in made.only("request", "revision", "counts", "by__username"):
         decisions[decision.request_id].append(decision)
     return [Row(request, decisions[request.pk]) for request in listed]
-
-
-PAGE_SIZE = 50
-MAX_GROUPS = 5
-MAX_SEARCH = 200
-SEARCHED = ("summary", "tool", "agent", "arguments", "task", "context")
 
 
 class Tab(models.TextChoices):

@@ -9,7 +9,7 @@ from django.template.loader import get_template
 from approvals.calls.models import Request
 from approvals.calls.origins import Place, doubt_about, is_only_in_text, name_of
 from approvals.core.display.values import names_an_amount, names_an_id
-from approvals.core.leaves import Path, dotted, leaves
+from approvals.core.leaves import Path, dotted, last_key, leaves
 
 # An amount, an id, an account, an address or a link. A sentence that the model wrote is expected to be found nowhere.
 _SPECIFIC = regex.compile(r"(?=.*[\d@/]|\S*\w\.\w\S*$)\S{1,2000}( \S{1,40}){0,9}")
@@ -29,7 +29,7 @@ def origin_marks(request: Request) -> dict[str, str]:
 
 def _is_a_measure(keys: Path, leaf: Any) -> bool:
     """Such as a coordinate or a size, which an agent is expected to work out."""
-    name = next(key for key in reversed(keys) if isinstance(key, str))
+    name = last_key(keys)
     return type(leaf) in (int, float) and abs(leaf) < 1000 and not (names_an_amount(name) or names_an_id(name))
 
 

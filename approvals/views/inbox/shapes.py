@@ -12,6 +12,8 @@ from approvals.core.display.bulk import Noted, NotGiven
 from approvals.core.display.values import is_numeral, label, names_an_amount
 from approvals.core.json_schema import Schema, SchemaReader
 
+PATH_SEPARATOR = " \N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK} "
+
 
 class Type(StrEnum):
     OBJECT = "object"

@@ -16,10 +16,10 @@ from approvals.calls.origins import Place, doubt_about, is_only_in_text, name_of
 from approvals.core import canonical
 from approvals.core.display.bulk import NotGiven
 from approvals.core.display.values import formatted, grouped, is_amount, label, names_an_id, plain, with_not_given
-from approvals.core.leaves import Path, dotted, leaves
+from approvals.core.leaves import Path, dotted, last_key, leaves
 from approvals.core.text import clipped
 from approvals.policy.limits import EXACT
-from approvals.views.inbox.shapes import Shape
+from approvals.views.inbox.shapes import PATH_SEPARATOR, Shape
 
 MAX_ROWS = 200
 MAX_COLUMNS = 40
@@ -31,7 +31,6 @@ MAX_DIGITS = 40
 """On either side of the point. An exact sum with 1E+999999 in it would take a megabyte."""
 TIMES_THE_MEDIAN = 5
 NEARLY_ALL = 0.9
-BETWEEN_NAMES = " \N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK} "
 NOT_SHOWN = ("task", "plan_step", "statement", "program", "rationale", "looked_at")
 
 # What a number is can be told only from the words of its name.
@@ -79,7 +78,7 @@ class Row:
         request, shape = self.request, Shape.of_request(self.request)
         given = json.loads(request.given or request.arguments)
         for path, shown in leaves(with_not_given(shape.readable(request.values), shape.readable(given))):
-            value, name = shown.default if isinstance(shown, NotGiven) else shown, _name(path)
+            value, name = shown.default if isinstance(shown, NotGiven) else shown, last_key(path)
             origins = request.origins.get(dotted(path))
             yield path, Cell(value, formatted(shown, name), _number(value, name, request.summary), origins)
 
@@ -89,7 +88,7 @@ class Column:
         self.path, self.rows = path, rows
         self.key = canonical.digest(path)[:8]
         self.reversed_key = f"-{self.key}"
-        self.heading = BETWEEN_NAMES.join(f"#{key + 1}" if isinstance(key, int) else label(key) for key in path)
+        self.heading = PATH_SEPARATOR.join(f"#{key + 1}" if isinstance(key, int) else label(key) for key in path)
         self.cells = {row: row.cells[path] for row in rows if path in row.cells}
         self.numbers = {row: cell.number for row, cell in self.cells.items() if cell.number is not None}
         self.judged = [cell.origins for cell in self.cells.values() if cell.origins is not None]
@@ -129,7 +128,7 @@ class Column:
     def total(self, rows: Iterable[Row]) -> str:
         """Exact, and for each unit apart. Empty unless it is a quantity, and each of `rows` has a number or nothing."""
         cells = {row: cell for row in rows if (cell := self.cells.get(row)) and cell.value is not None}
-        words = _words(_name(self.path))
+        words = _words(last_key(self.path))
         is_named = "amount" in words or not QUANTITIES.isdisjoint(words[-1:])
         # An integer with any other name may be a year, a room or an id.
         has_fractions = any(not isinstance(cell.value, int) for cell in cells.values())
@@ -222,7 +221,7 @@ class Table:
         self.columns = [Column(path, shown) for path in paths]
         if len({column.heading for column in self.columns}) < len(self.columns):  # or one could pass for another
             for column in self.columns:
-                column.heading = BETWEEN_NAMES.join(json.dumps(key, ensure_ascii=False) for key in column.path)
+                column.heading = PATH_SEPARATOR.join(json.dumps(key, ensure_ascii=False) for key in column.path)
         earlier = (
             [Row(each, "") for each in approved.defer(*NOT_SHOWN)[:MAX_EARLIER]]
             if approved is not None and len(shown) < FEW
@@ -277,10 +276,6 @@ def _mark_whole_rows(rows: Sequence[Row]) -> None:
     if len(repeats) * 2 < len(rows):
         for row in repeats:
             row.marks.append("repeats another row")
-
-
-def _name(path: Path) -> str:
-    return next(key for key in reversed(path) if isinstance(key, str))
 
 
 def _words(name: str) -> list[str]:

@@ -1,3 +1,5 @@
+"""The inbox, and the page on which one request is read and decided."""
+
 import logging
 import uuid
 from dataclasses import replace
@@ -25,6 +27,7 @@ from approvals.views.inbox.editor import Editor, Mode
 from approvals.views.inbox.forms import DecisionForm, mode_of
 from approvals.views.inbox.lists import Listing
 from approvals.views.inbox.side_forms import SIDE_FORMS
+from approvals.views.responses import user_of
 
 logger = logging.getLogger(__name__)
 
@@ -108,8 +111,8 @@ class RequestPage(View):
 
 
 def _reader(request: HttpRequest) -> User:
-    user = request.user
-    if not isinstance(user, User) or not (user.is_reviewer or user.reads_all_runs):
+    user = user_of(request)
+    if not (user.is_reviewer or user.reads_all_runs):
         raise Forbidden("The inbox is for reviewers, operators and auditors. Ask an admin for a role.")
     return user
 

@@ -24,7 +24,7 @@ from approvals.audit.sentences import sentence
 from approvals.core.search import mentioning
 from approvals.core.text import storable
 from approvals.people import passwords, slack
-from approvals.policy.cautions import cautions
+from approvals.policy.cautions import Surroundings, cautions
 from approvals.policy.labels import counted
 from approvals.policy.models import Effect, Rule
 from approvals.views.people import forms
@@ -246,7 +246,9 @@ def new_token(request: HttpRequest, pk: int) -> HttpResponse:
     if form.is_valid():
         with form.showing_refusals():
             secret = people.issue_token(person, by=by, **form.cleaned_data)
-            shown = {"secret": secret, "snippet": snippet_for(person, secret), "name": form.cleaned_data["name"]}
+            program = SAMPLE_PROGRAM.format(url=json.dumps(settings.SAYSO_URL), token=json.dumps(secret))
+            snippet = program if person.is_service else ""  # a person's token cannot file requests
+            shown = {"secret": secret, "snippet": snippet, "name": form.cleaned_data["name"]}
             return SecretPage(request, "people/token.html", subject=person.subject, back=back, **shown)
     lead = f"Whoever holds it can use the API as {person}."
     return form_page(request, form, heading="Make a token", lead=lead, button="Make the token", back=back)
@@ -260,7 +262,7 @@ def revoke_token(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect(page_of(request, token.user))
 
 
-PROGRAM = """\
+SAMPLE_PROGRAM = """\
 from decimal import Decimal
 
 from sayso_client import Denied, Sayso
@@ -286,11 +288,6 @@ main()
 """
 
 
-def snippet_for(account: User, secret: str) -> str:
-    """A sample program for a service account. Empty for a person, whose token cannot file requests."""
-    return PROGRAM.format(url=json.dumps(settings.SAYSO_URL), token=json.dumps(secret)) if account.is_service else ""
-
-
 @contextmanager
 def warning_of_consequences(request: HttpRequest) -> Iterator[None]:
     """Warns an admin when a change to an account voids approvals or leaves a rule short of reviewers."""
@@ -307,6 +304,7 @@ def warning_of_consequences(request: HttpRequest) -> Iterator[None]:
 def _shortfalls() -> Iterator[str]:
     if not User.objects.with_role(Role.REVIEWER).filter(is_active=True).exists():
         yield "There is no active reviewer, so nothing can be approved."
+    around = Surroundings()
     for rule in Rule.objects.in_force().filter(effect=Effect.REVIEW):
         # No tools are passed, because warnings about tools do not depend on accounts.
-        yield from (f"The rule “{rule}” is short of reviewers. {caution}" for caution in cautions(rule, []))
+        yield from (f"The rule “{rule}” is short of reviewers. {caution}" for caution in cautions(rule, [], around))

@@ -21,6 +21,8 @@ from approvals.views.rules.forms import ConditionForm, ReviewForm, RuleForm, Sug
 from approvals.views.rules.limit_form import LimitForm
 from approvals.views.rules.waiting import what_becomes_of_waiting
 
+ROW_NUMBERS = range(200)
+
 
 class Impact:
     """How past calls would have fared with the rule `new` in place of `old`."""
@@ -117,9 +119,6 @@ class RuleChange(Impact):
         if self.old:
             return actions.change_rule(self.old.key, self.draft, version=self.old.version, by=by)
         return actions.add_rule(self.draft, by=by, key=self.key)
-
-
-ROW_NUMBERS = range(200)
 
 
 class Editor:
