@@ -45,7 +45,7 @@ class Feed(AsyncWebsocketConsumer):
     """Base class for a socket that follows a numbered sequence of changes."""
 
     group = ""
-    _pulse: asyncio.Task[None] | None = None
+    _heartbeats: asyncio.Task[None] | None = None
     _account: int | None = None
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
@@ -54,8 +54,8 @@ class Feed(AsyncWebsocketConsumer):
         finally:  # `disconnect` is not called after a fault
             if self._account is not None:
                 _open[self._account] -= 1
-            if self._pulse:
-                self._pulse.cancel()
+            if self._heartbeats:
+                self._heartbeats.cancel()
                 with suppress(Exception):  # Redis may be away, and then it has forgotten the group too
                     await self.channel_layer.group_discard(self.group, self.channel_name)
 
@@ -73,16 +73,16 @@ class Feed(AsyncWebsocketConsumer):
         """Send whatever the client lacks up to `position`."""
 
     async def connect(self) -> None:
-        if not (user := await in_thread(self._listener)):
+        if not (user := await in_thread(self._permitted_user)):
             await self.close()
-        elif not self._take_a_place(user):
+        elif not self._admit(user):
             await self.accept()  # a refused handshake has no code, and would look like a lack of access
             await self.close(TOO_MANY)
         else:
             live.listen_here()
             await self.channel_layer.group_add(self.group, self.channel_name)
             await self.accept()
-            self._pulse = asyncio.create_task(self._beat())
+            self._heartbeats = asyncio.create_task(self._send_heartbeats())
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
         """Nothing that a client sends is read, but a keep-alive of its own does no harm."""
@@ -92,7 +92,7 @@ class Feed(AsyncWebsocketConsumer):
     async def send_frame(self, **frame: Any) -> None:
         await self.send(canonical.dumps(frame))
 
-    async def _beat(self) -> None:
+    async def _send_heartbeats(self) -> None:
         try:
             position = (await in_thread(partial(self._check, [self]))).get(self)
             while position is not None:
@@ -123,7 +123,7 @@ class Feed(AsyncWebsocketConsumer):
         feeds.add(self)
         return (await asyncio.shield(check)).get(self)
 
-    def _take_a_place(self, user: User) -> bool:
+    def _admit(self, user: User) -> bool:
         if _open[user.pk] >= MAX_SOCKETS_OF_AN_ACCOUNT or _open.total() >= MAX_SOCKETS:
             return False
         try:
@@ -134,7 +134,7 @@ class Feed(AsyncWebsocketConsumer):
         _open[user.pk] += 1
         return True
 
-    def _listener(self) -> User | None:
+    def _permitted_user(self) -> User | None:
         user = _authenticate(_credentials(self.scope))
         return user if user and self.positions(user, [self]) else None
 
@@ -147,22 +147,22 @@ class SiteFeed(Feed):
     """Says that a list may have changed, and never what. Its heartbeat carries the audit chain's length."""
 
     group = live.SITE
-    _telling: asyncio.Task[None] | None = None
+    _pending_frame: asyncio.Task[None] | None = None
 
     @classmethod
     def positions(cls, user: User, feeds: Collection[Self]) -> dict[Self, int]:
         return dict.fromkeys(feeds, chain.last_seq()) if user.is_reviewer or user.reads_all_runs else {}
 
     async def disconnect(self, code: int) -> None:
-        if self._telling:
-            self._telling.cancel()
+        if self._pending_frame:
+            self._pending_frame.cancel()
         await super().disconnect(code)
 
     async def site_changed(self, message: dict[str, Any]) -> None:
-        if not self._telling or self._telling.done():
-            self._telling = asyncio.create_task(self._tell_soon())
+        if not self._pending_frame or self._pending_frame.done():
+            self._pending_frame = asyncio.create_task(self._send_changed_soon())
 
-    async def _tell_soon(self) -> None:
+    async def _send_changed_soon(self) -> None:
         await asyncio.sleep(0.05)  # a burst of changes becomes one frame
         await self.send_frame(type="changed")
 

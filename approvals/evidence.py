@@ -34,7 +34,7 @@ ENDINGS = {
 @retry_if_outdated
 def export_evidence(request_id: uuid.UUID | str, checkpoint: Checkpoint | None = None, *, by: Actor) -> Iterator[bytes]:
     """With a checkpoint, the evidence includes the links that lead to it."""
-    request, head = find_request(by, request_id), chain.head()
+    request, head = _find_request(by, request_id), chain.head()
     if checkpoint:
         require_in_database(checkpoint, head.seq)
     evidence = Evidence(request, head, checkpoint.position if checkpoint else None)
@@ -43,7 +43,7 @@ def export_evidence(request_id: uuid.UUID | str, checkpoint: Checkpoint | None =
     return itertools.chain([statement], evidence.chunks())
 
 
-def find_request(by: Actor, request_id: uuid.UUID | str) -> Request:
+def _find_request(by: Actor, request_id: uuid.UUID | str) -> Request:
     require_exporter(by)
     with suppress(ValueError, Request.DoesNotExist):
         return Request.objects.get(pk=uuid.UUID(str(request_id).strip()))
@@ -56,7 +56,7 @@ class Evidence:
     def __init__(self, request: Request, head: Position, checkpoint: Position | None) -> None:
         self.request, self.head = request, head
         self.log = Entry.objects.filter(seq__lte=head.seq)
-        own = self._of_the_call()
+        own = self._entries_of_call()
         erasures = {entry.erased_by_id for entry in own if entry.erased_by_id}
         if any(head.seq < seq <= chain.last_seq() for seq in erasures):
             raise Outdated
@@ -96,7 +96,7 @@ class Evidence:
             lambda entry: export.entry_line(shown[entry.seq]) if entry.seq in shown else export.link_line(entry),
         )
 
-    def _of_the_call(self) -> list[Entry]:
+    def _entries_of_call(self) -> list[Entry]:
         """The entries of the call and of all its requests, including those that replaced this one."""
         requests = Request.objects.filter(call_id=self.request.call_id).only("pk")
         subjects = [f"call:{self.request.call_id}", *(request.subject for request in requests)]

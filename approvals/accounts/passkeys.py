@@ -47,7 +47,7 @@ class Site:
 
     @property
     def obstacle(self) -> str:
-        """Why no browser would use a passkey here. Empty if they will."""
+        """Why no browser would use a passkey on this site. Empty if browsers can."""
         is_secure = self.origin.startswith("https:") or self.rp_id.rpartition(".")[2] == "localhost"
         if is_secure and not is_ip_address(self.rp_id):
             return ""
@@ -71,7 +71,7 @@ def usable() -> QuerySet[Passkey]:
 
 
 def ask_to_sign(purpose: Purpose, user: User | None) -> str:
-    """For static/js/passkeys.js. With no `user`, the browser offers whichever passkeys it has for this site."""
+    """The JSON that static/js/passkeys.js signs. With no `user`, the browser offers any passkey for this site."""
     options = {"rpId": Site.here().rp_id, "userVerification": "required"}
     return _ceremony("get", purpose, options | {"allowCredentials": _credentials(user) if user else []})
 
@@ -108,10 +108,10 @@ class Signature:
     sign_count: int
 
     def spend(self) -> None:
-        """Under the audit lock, in the transaction of what it is for."""
+        """Uses the signature up. Call it under the audit lock, in the transaction of the action that it authorises."""
         if not (passkey := usable().filter(pk=self.passkey.pk).first()):
             raise PasskeyRequired("That passkey has been removed. Use another.")
-        _spend(self.assertion.nonce)
+        _spend_nonce(self.assertion.nonce)
         # Passkeys that are synchronised between devices always say 0.
         if passkey.sign_count and self.sign_count <= passkey.sign_count:
             logger.warning("The sign count of a passkey of %s went back. It may have been copied.", passkey.user)
@@ -124,8 +124,8 @@ class Signature:
 
 
 def verify(response: str, purpose: Purpose, user: User | None) -> Signature:
-    """`response` is the browser's to `ask_to_sign`. It changes nothing, so it needs no lock."""
-    with _reading(response) as (nonce, credential):
+    """Verifies the browser's response to `ask_to_sign`. It changes nothing, so it needs no lock."""
+    with _parsed_response(response) as (nonce, credential):
         signed = credential["response"]
         assertion = Assertion(
             credential=credential["id"],
@@ -147,7 +147,7 @@ def accept_new(response: str, user: User) -> Passkey:
     import webauthn
 
     site = Site.here()
-    with _reading(response) as (nonce, credential):
+    with _parsed_response(response) as (nonce, credential):
         try:
             made = webauthn.verify_registration_response(
                 credential=credential,
@@ -159,7 +159,7 @@ def accept_new(response: str, user: User) -> Passkey:
             )
         except webauthn.helpers.exceptions.WebAuthnException as error:
             raise ValueError(str(error)) from None
-    _spend(nonce)
+    _spend_nonce(nonce)
     return Passkey(
         user=user,
         credential=encoded(made.credential_id),
@@ -170,8 +170,8 @@ def accept_new(response: str, user: User) -> Passkey:
 
 
 @contextmanager
-def _reading(response: str) -> Iterator[tuple[str, Any]]:
-    """Gives its nonce and its credential, and refuses it if the block finds it malformed or false."""
+def _parsed_response(response: str) -> Iterator[tuple[str, Any]]:
+    """Yields the response's nonce and credential. Raises PasskeyRequired if the block finds either invalid."""
     if not response:
         raise PasskeyRequired("No passkey was used. That needs JavaScript: turn it on, and try again.")
     check_text("passkey", response, limit=MAX_RESPONSE)
@@ -188,7 +188,7 @@ def _reading(response: str) -> Iterator[tuple[str, Any]]:
         ) from None
 
 
-def _spend(nonce: str) -> None:
+def _spend_nonce(nonce: str) -> None:
     if not SpentNonce.objects.get_or_create(pk=hashed(nonce))[1]:
         raise PasskeyRequired("That signature has been used already. Use your passkey again.")
     # They are kept well past their expiry, since the clocks of two hosts may differ.

@@ -7,7 +7,7 @@ from approvals.core.transactions import writing
 
 
 def forget_secrets() -> None:
-    """Their forms stay on record, so that a repeat makes no second secret."""
+    """Blanks the pages. Their forms stay on record, so that sending one again makes no second secret."""
     old = SentForm.objects.exclude(secret_page="").filter(sent_at__lt=timezone.now() - SentForm.SECRET_LASTS)
     if old.exists():
         with writing():

@@ -23,7 +23,7 @@ MAX_WAIT = 60
 MAX_WAITERS = 10_000
 POLL = 0.2
 HAS_POLLED = "sayso.has_polled"
-"""In the scope of a request whose wait is over."""
+"""The key that marks the ASGI scope of a request whose wait is over."""
 
 
 class LongPollMiddleware:

@@ -64,7 +64,7 @@ def verify_database(checkpoint: Checkpoint | None, key: str) -> Report:
 
 
 def _fault_in_signature(passkeys: Signatures, entry: Entry) -> Fault | None:
-    """It reads the entry as an export would hold it, so that the database passes only if its export would."""
+    """Checks the entry in its exported form, so that the database passes only if its export would."""
     if entry.action not in passkeys.ACTIONS or entry.erased_by_id:
         return None
     try:

@@ -13,7 +13,7 @@ from approvals.core import canonical
 from approvals.core.transactions import rewrite_sqlite
 
 MAX_LISTED = 100
-"""In one erasure entry. It is read whenever one of those that it lists is checked."""
+"""The most entries that one erasure lists. The erasure is read whenever one of them is checked."""
 
 _ERASE = "UPDATE audit_entry SET details = %s, details_digest = %s, erased_by = %s, salt = '' WHERE seq = %s"
 
@@ -32,7 +32,7 @@ class Remains:
 
 
 def erase(entries: Sequence[Remains], by: Actor, subject: str, /, **details: Any) -> None:
-    """Inside an audited transaction. The erasure is written first, because the triggers look for it."""
+    """Call it in an audited transaction. The erasure entry is written first, because the triggers look for it."""
     for start in range(0, max(len(entries), 1), MAX_LISTED):
         listed = entries[start : start + MAX_LISTED]
         repeated = [{"seq": each.seq, "details": each.facts} for each in listed]
@@ -45,7 +45,7 @@ def erase(entries: Sequence[Remains], by: Actor, subject: str, /, **details: Any
 def purge_deleted() -> bool:
     """Rewrite SQLite's file, unless that has been done since the last erasure. Returns whether it did.
 
-    The file itself remembers, so what a process that was cut short left undone falls to the next.
+    The file records which erasure it was rewritten for, so the next process finishes what a killed one left.
     """
     if connection.vendor != "sqlite":
         return False

@@ -24,7 +24,7 @@ NUMBERS_AT_ONCE = 20_000
 
 
 def chunks(entries: QuerySet[Entry], write: Callable[[Entry], bytes]) -> Iterator[bytes]:
-    """Oldest first. No cursor stays open between chunks, so the connection can be given back there."""
+    """Yields the entries, oldest first. No cursor stays open between chunks, so the connection can be released."""
     remaining = entries = entries.order_by("seq")
     # A search scans the whole log on each query, so one query fetches the numbers for many batches.
     while numbers := list(remaining.values_list("seq", flat=True)[:NUMBERS_AT_ONCE]):
@@ -34,7 +34,7 @@ def chunks(entries: QuerySet[Entry], write: Callable[[Entry], bytes]) -> Iterato
 
 
 def whole_log(end: int) -> Iterator[bytes]:
-    """Up to `end`. If entries are erased while it is read, it goes on to their erasures, or it would not verify."""
+    """The log up to entry `end`. If entries are erased meanwhile, it goes on to their erasures, so that it verifies."""
     reached = 0
 
     def write(entry: Entry) -> bytes:
@@ -110,7 +110,7 @@ COLUMNS: dict[str, Callable[[Entry], object]] = {
 
 
 def csv_chunks(entries: QuerySet[Entry]) -> Iterator[bytes]:
-    """Cells are shortened and formulas escaped, so the file proves nothing."""
+    """The entries as CSV. Cells are shortened and formulas escaped, so the file cannot be verified."""
     yield codecs.BOM_UTF8 + _row(COLUMNS)  # without the mark, Excel guesses another encoding
     yield from chunks(entries, lambda entry: _row(read(entry) for read in COLUMNS.values()))
 

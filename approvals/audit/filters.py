@@ -46,11 +46,11 @@ def _people() -> list[tuple[str, str]]:
     return [(name, name) for name in User.objects.values_list("username", flat=True)]
 
 
-def _day(label: str, method: str) -> Any:
+def _day_filter(label: str, method: str) -> Any:
     return django_filters.DateFilter(label=label, method=method, widget=forms.DateInput({"type": "date"}))
 
 
-def _bound(end: type[Min | Max], period: Q) -> int:
+def _seq_at_edge(end: type[Min | Max], period: Q) -> int:
     """The first or last entry number in a period. The log is paged by number, so this bounds the scan.
 
     Adding zero keeps the database on the index of times, where it would otherwise walk the numbers.
@@ -77,8 +77,8 @@ class EntryFilter(django_filters.FilterSet):  # type: ignore[misc]
     action = django_filters.ChoiceFilter(label="Action", method="of_action", choices=ACTIONS, empty_label="Any")
     tool = django_filters.CharFilter(label="Tool", method="of_tool", max_length=200)
     run = RunFilter("run_id", label="Run")
-    since = _day("From (UTC)", "from_day")
-    until = _day("To (UTC)", "to_day")
+    since = _day_filter("From (UTC)", "from_day")
+    until = _day_filter("To (UTC)", "to_day")
     before = CursorFilter("seq", "lt", min_value=1, max_value=MAX_SEQ, widget=forms.HiddenInput)
 
     class Meta:
@@ -110,11 +110,11 @@ class EntryFilter(django_filters.FilterSet):  # type: ignore[misc]
 
     def from_day(self, entries: Entries, name: str, day: date) -> Entries:
         period = Q(at__gte=datetime.combine(day, time.min, UTC))
-        return entries.filter(period, seq__gte=_bound(Min, period))
+        return entries.filter(period, seq__gte=_seq_at_edge(Min, period))
 
     def to_day(self, entries: Entries, name: str, day: date) -> Entries:
         period = Q(at__lte=datetime.combine(day, time.max, UTC))
-        return entries.filter(period, seq__lte=_bound(Max, period))
+        return entries.filter(period, seq__lte=_seq_at_edge(Max, period))
 
 
 _GROUPED_NUMBER = re.compile(r"\$?[0-9]{1,3}(,[0-9]{3})+(\.[0-9]+)?")

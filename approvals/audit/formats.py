@@ -45,7 +45,7 @@ class Who(StrictModel):
 
 
 class Shown(StrictModel):
-    """What an entry has, whether or not it is erased."""
+    """The fields that every entry has, whether or not it is erased."""
 
     version: int
     seq: int
@@ -84,7 +84,7 @@ class Erased(Shown):
 
 
 def repeated_in(erasure: dict[str, Any]) -> dict[int, Any]:
-    """From an erasure's details: what is left of each entry that it names. It names none if they are malformed."""
+    """What an erasure's details keep of each entry that it names, by number. Empty if they are malformed."""
     try:
         return {each["seq"]: each["details"] for each in erasure["entries"] if _is_number(each["seq"])}
     except (KeyError, TypeError):

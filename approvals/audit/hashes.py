@@ -10,7 +10,7 @@ from approvals.core.errors import Invalid
 
 VERSION = 1
 ERASED_VERSION = 2
-"""Of the line that stands for an erased entry in a file. Its hash is still that of version 1."""
+"""The format version of an erased entry's line in a file. Its hash is still that of version 1."""
 GENESIS = "0" * 64
 
 

@@ -37,7 +37,7 @@ def listed(items: Iterable[str]) -> SafeString:
     return mark_safe(f"{', '.join(others)} and {last}") if others else last
 
 
-def in_brief(text: str) -> str:
+def _object_as_text(text: str) -> str:
     """A JSON object as its names and values. Any other text stays as it is."""
     try:
         pairs = canonical.loads(text).items()
@@ -180,13 +180,13 @@ SENTENCES: dict[str | tuple[str, str], str] = {
     (Action.SIGN_IN_FAILED, "account"): "Someone tried to sign in as {user}, who may not sign in.{no_more}",
     (Action.SIGN_IN_FAILED, "name"): "Someone tried to sign in with a name that no account has.{no_more}",
 }
-ONCE_ERASED = {
+ERASED_SENTENCES = {
     SENTENCES[Action.RUN_MESSAGE]: "{who} sent a message to a run of {agent}.",
     SENTENCES[Action.THREAD_ASKED]: "{who} asked the agent about {tool}.",
     SENTENCES[Action.DECISION_MADE, "edit"]: "{who} {approved_or_edited} {tool}, changing its arguments.{after_edit}",
     SENTENCES[Action.DECISION_MADE, "answer"]: "{who} answered a question.",
 }
-"""In place of the sentences that quote content."""
+"""For an erased entry, these replace the sentences that quote content."""
 VARIES_BY: dict[str, str] = {
     Action.CONTENT_ERASED: "of",
     Action.RUN_FINISHED: "status",
@@ -217,19 +217,19 @@ def variant(entry: Entry) -> str:
 def sentence(entry: Entry) -> SafeString:
     template = SENTENCES.get((entry.action, variant(entry))) or SENTENCES.get(entry.action, FALLBACK)
     if entry.erased_by_id:
-        template = ONCE_ERASED.get(template, template)
+        template = ERASED_SENTENCES.get(template, template)
     try:
-        return mark_safe(template.format_map(_Words(entry)))
+        return mark_safe(template.format_map(_Placeholders(entry)))
     except (AttributeError, LookupError, TypeError, ValueError):
         # Entries outlive the code that wrote them, and one with other details must not take the page down.
-        return mark_safe(FALLBACK.format_map(_Words(entry)))
+        return mark_safe(FALLBACK.format_map(_Placeholders(entry)))
 
 
 def gist(entry: Entry) -> str:
     if entry.erased_by_id:
         return f"Erased: see entry {entry.erased_by_id:,}"
     text = next((str(entry.data[key]) for key in GIST if entry.data.get(key)), "")
-    return clipped(in_brief(text), 200)
+    return clipped(_object_as_text(text), 200)
 
 
 def _who(entry: Entry) -> SafeString:
@@ -276,12 +276,12 @@ def _authority(entry: Entry) -> str:
     return format_html("approved by {}", listed(map(name, approvers))) if approvers else "a rule allowed"
 
 
-def _waits(entry: Entry) -> bool:
+def _is_still_pending(entry: Entry) -> bool:
     return bool(entry.data["status"] == "pending")
 
 
 def _still_waiting(entry: Entry) -> str:
-    return " It needed a further approval." if _waits(entry) else ""
+    return " It needed a further approval." if _is_still_pending(entry) else ""
 
 
 def _stage(entry: Entry) -> str:
@@ -312,7 +312,7 @@ PHRASES: dict[str, Callable[[Entry], str]] = {
     "rules": _rules,
     "roles_and_teams": _roles_and_teams,
     "changes": lambda entry: changes(entry.data),
-    "approved_or_edited": lambda entry: "edited" if _waits(entry) else "approved",
+    "approved_or_edited": lambda entry: "edited" if _is_still_pending(entry) else "approved",
     "still_waiting": _still_waiting,
     "after_edit": _after_edit,
     "stage": _stage,
@@ -325,7 +325,7 @@ PHRASES: dict[str, Callable[[Entry], str]] = {
 }
 
 
-class _Words:
+class _Placeholders:
     def __init__(self, entry: Entry) -> None:
         self.entry = entry
 

@@ -40,7 +40,7 @@ def remove(connection: BaseDatabaseWrapper) -> None:
 
 
 def _is_erasure(connection: BaseDatabaseWrapper) -> str:
-    """A condition on OLD and NEW."""
+    """An SQL condition on OLD and NEW that is true only if the update is a valid erasure."""
     with connection.cursor() as cursor:
         columns = {column.name for column in connection.introspection.get_table_description(cursor, "audit_entry")}
     if not columns >= CHANGED_BY_ERASURE:  # an earlier migration is installing the triggers

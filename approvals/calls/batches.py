@@ -19,7 +19,7 @@ MAX_BATCH = 100
 
 
 def decide_batch(batch: str, digests: Mapping[int, str], *, by: Actor, action: str, reason: str = "") -> None:
-    """`digests` has what the person saw, by each request's number. Sending a batch again repeats none of it."""
+    """`digests` maps each request's number to the digest that the person saw. Resending a batch repeats nothing."""
     if action not in (Choice.APPROVE, Choice.DENY):
         raise Invalid.field("action", "A batch can only be approved or denied.")
     if not digests:
@@ -27,15 +27,15 @@ def decide_batch(batch: str, digests: Mapping[int, str], *, by: Actor, action: s
     if len(digests) > MAX_BATCH:
         raise TooLarge(f"You selected {len(digests):,} requests. Select at most {MAX_BATCH}.")
     check_text("reason", reason, limit=MAX_REASON, required=action == Choice.DENY)
-    for fate in fates(batch, digests, by.current_user()):
-        if not fate.entry:
+    for item in batch_items(batch, digests, by.current_user()):
+        if not item.entry:
             with suppress(Refusal):  # which `decide` has put on record
-                request = fate.request
+                request = item.request
                 decide(request.pk, by=by, action=action, digest=digests[request.number], reason=reason, batch=batch)
 
 
 @dataclass(frozen=True)
-class Fate:
+class BatchItem:
     """What became of one request of a batch."""
 
     request: Request
@@ -48,7 +48,7 @@ class Fate:
 
     @property
     def words(self) -> str:
-        """To follow a count, as in "38 approved"."""
+        """The result, worded to follow a count, as in "38 approved"."""
         if not self.entry:
             return "not decided"
         if not self.is_left_out:
@@ -64,12 +64,12 @@ class Fate:
         return "already decided by you" if decisions[-1].by.username == self.entry.actor else "decided by someone else"
 
 
-def fates(batch: str, numbers: Collection[int], user: User) -> list[Fate]:
-    """Of those requests that `user` may still see."""
+def batch_items(batch: str, numbers: Collection[int], user: User) -> list[BatchItem]:
+    """The result for each request of the batch that `user` may still see."""
     requests = visible_requests(user).filter(number__in=numbers).prefetch_related("decisions__by")
     listed = list(requests.only("number", "run_id", "status", "summary", "tool", "erased_at"))
     entries = _entries(batch, listed, user)
-    return [Fate(request, entries.get(request.subject)) for request in listed]
+    return [BatchItem(request, entries.get(request.subject)) for request in listed]
 
 
 def _entries(batch: str, requests: Iterable[Request], user: User) -> dict[str, Entry]:

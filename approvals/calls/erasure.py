@@ -1,4 +1,4 @@
-"""What of a call is content, which can be erased, and what is the record of who decided it, which stays."""
+"""Erases the content of calls, and keeps the record of who decided them."""
 
 import re
 import secrets
@@ -27,7 +27,7 @@ CONTENT: dict[type[Model], dict[str, Any]] = {
     Decision: dict.fromkeys(["reason", "answer", "old_arguments", "new_arguments", "old_given", "new_given"], ""),
     Exchange: dict.fromkeys(["question", "answer", "failure"], ""),
 }
-"""The fields that are searched and erased, each with what it then holds."""
+"""The fields that are searched and erased, each with the value that replaces it."""
 DIGESTS: dict[type[Model], dict[str, Any]] = {
     Call: {"content": ""},
     Request: {"identity": "", "digest": "", "images": []},
@@ -51,7 +51,7 @@ def facts_of(entry: Entry) -> dict[str, Any]:
 
 
 def is_open() -> Q:
-    """Of a call: a decision, a claim or an outcome is still to come."""
+    """Matches the calls for which a decision, a claim or an outcome is still to come."""
     return Q(state=State.RUNNING) | Q(Exists(Request.objects.unclaimed().filter(call=OuterRef("pk"))))
 
 
@@ -60,7 +60,7 @@ def rows_of(model: type[Model], call_ids: Collection[str]) -> QuerySet[Any]:
 
 
 def erase(call_ids: Collection[str], at: datetime) -> None:
-    """Inside an audited transaction, for calls that are not open."""
+    """Erases calls that are not open. Call it in an audited transaction."""
     # A late report can put an attempt back into its limits' totals, which until now knew it by its arguments.
     aliases = {taken_back: secrets.token_hex(32) for taken_back in totals.taken_back(call_ids)}
     attempts = rows_of(Request, {call for call, _ in aliases}).values_list("pk", "call", "arguments")
@@ -80,7 +80,7 @@ def erase(call_ids: Collection[str], at: datetime) -> None:
 
 
 def hashed_key(owner_id: int | None, key: str) -> str:
-    """What is kept of an erased idempotency key. No secret is in it: after a change of that, the call could repeat."""
+    """The hash that replaces an erased idempotency key. It is unkeyed, or changing a secret could repeat the call."""
     return f"erased:{canonical.digest([owner_id, key])}"
 
 

@@ -14,21 +14,21 @@ from approvals.policy.verdicts import matches
 MAX_VALUES = 20
 MAX_VALUE = 120
 MAX_NAME = 80
-"""With the names of the objects and lists that the value is in."""
+"""The longest dotted path of a value."""
 MAX_JSON = 20_000
 """Longer arguments cannot fit, so they are not even parsed."""
 
 NEEDS_PASSKEY = "is under a rule that demands a passkey"
 
-_AGAINST = Q(batch=False) | Q(passkey=True, stage=OuterRef("open_stage"))
+_FORBIDS_GLANCE = Q(batch=False) | Q(passkey=True, stage=OuterRef("open_stage"))
 NOT_RULED_OUT = Q(preview="", details="", cause="", revision=1, questions=0) & ~Q(
-    Exists(Requirement.objects.filter(_AGAINST, request=OuterRef("pk"), is_former=False))
+    Exists(Requirement.objects.filter(_FORBIDS_GLANCE, request=OuterRef("pk"), is_former=False))
 )
-"""As much of `Glance` as is cheap in SQL. It is for suggesting a batch, and never for deciding one."""
+"""The checks of `Glance` that are cheap in SQL. Use it to suggest a batch, and never to decide one."""
 
 
 def why_it_must_be_opened(request: Request) -> str:
-    """Such as "has a preview", to follow "It". Empty if its arguments are all that an approver needs to see."""
+    """A reason to follow "It", such as "has a preview". Empty if an approver needs to see only the arguments."""
     return Glance([request]).why_it_must_be_opened(request)
 
 
@@ -48,7 +48,7 @@ class Glance:
         if reason := why_it_does_not_fit(request):
             return reason
         # The rules in force count too: one may have been added or tightened since the request was opened.
-        rules = [rule for rule in self._rules_against if matches(rule, request.facts)]
+        rules = [rule for rule in self._rules_that_forbid_a_glance if matches(rule, request.facts)]
         terms: list[Rule | Requirement] = [*request.current_requirements, *rules]
         if not all(each.batch for each in terms):
             return "is under a rule that forbids batches"
@@ -83,13 +83,13 @@ class Glance:
         return ""
 
     @cached_property
-    def _rules_against(self) -> list[Rule]:
-        """Whatever their limits say now, since the batch itself may be what passes one."""
+    def _rules_that_forbid_a_glance(self) -> list[Rule]:
+        """The review rules against batches or for passkeys. Limits are ignored, since the batch may pass one."""
         return list(Rule.objects.in_force().filter(Q(batch=False) | Q(passkey=True), effect=Effect.REVIEW))
 
 
 def why_it_does_not_fit(request: Request) -> str:
-    """Empty if each of its values can be shown whole, on a short line."""
+    """Why the arguments cannot be shown in a row. Empty if each value fits whole on a short line."""
     if len(request.arguments) > MAX_JSON or len(values := dict(leaves(request.values))) > MAX_VALUES:
         return "has too much to show here"
     names = [dotted(path) for path in values]

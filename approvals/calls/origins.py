@@ -5,12 +5,14 @@ from typing import Any
 
 Place = Mapping[str, Any]
 
-_TOLD = {"task": "the task", "context": "the context", "person": "a person's words"}
+_PLACE_NAMES = {"task": "the task", "context": "the context", "person": "a person's words"}
 
 
 def name_of(place: Place) -> str:
-    """To follow "in"."""
-    return _TOLD.get(place["kind"]) or f"{'text from' if place.get('in_text') else 'the result of'} {place['tool']}"
+    """The name of a place, worded to follow "in"."""
+    return (
+        _PLACE_NAMES.get(place["kind"]) or f"{'text from' if place.get('in_text') else 'the result of'} {place['tool']}"
+    )
 
 
 def is_only_in_text(places: Sequence[Place]) -> bool:
@@ -19,7 +21,7 @@ def is_only_in_text(places: Sequence[Place]) -> bool:
 
 
 def doubt_about(places: Sequence[Place]) -> str:
-    """Empty unless the value is where a misled agent's would be."""
+    """A warning if the value was found nowhere, or only in text that could have misled the agent. Otherwise empty."""
     if is_only_in_text(places):
         return f"only in {' and '.join(sorted(set(map(name_of, places))))}"
     return "" if places else "not in the task or any result"

@@ -47,7 +47,7 @@ class Filing(Body):
 
 @retry_if_outdated
 def file(filing: Filing, *, by: Actor) -> tuple[Request, bool]:
-    """The call's latest approval request, and whether the call is new."""
+    """Files a call. Returns its latest approval request, and whether the call is new."""
     if not (owner := by.user) or not owner.is_service:
         raise Forbidden("Only a service account may file a request. An admin can make one on the People page.")
     schema = json.dumps(filing.json_schema or {}, default=float)  # unsorted, to keep the order of the parameters
@@ -59,7 +59,7 @@ def file(filing: Filing, *, by: Actor) -> tuple[Request, bool]:
     check_text("summary", summary, limit=MAX_SUMMARY)
     check_text("preview", validated.preview, limit=MAX_PREVIEW)
     schemas.check_schema(json.loads(schema))
-    # Of what the call is. Its description may be reworded between one filing and the next.
+    # The digest leaves out the summary and the schema, which may be reworded between one filing and the next.
     content = canonical.digest(
         [filing.tool, filing.arguments, filing.context or {}, filing.on_behalf_of, filing.preview or ""]
     )
@@ -99,11 +99,11 @@ def file(filing: Filing, *, by: Actor) -> tuple[Request, bool]:
 def claim(request_id: uuid.UUID, *, by: Actor, key: str, timeout: int) -> Request:
     """Use the approval up. Only with the same `key` does that succeed again, and only until there is an outcome."""
     check_text("Idempotency-Key", key, limit=200)
-    if (request := _own(request_id, by)).status == Status.APPROVED:  # and so can no longer be edited
+    if (request := _own_request(request_id, by)).status == Status.APPROVED:  # and so can no longer be edited
         submission = Submission.of(request)
         fault_point("claim")
         with audited():  # a refusal is raised after it, since lapsing or superseding the request must be kept
-            request = _own(request_id, by)
+            request = _own_request(request_id, by)
             call = request.call
             is_repeated = bool(key) and (call.state, call.claim_key) == (State.RUNNING, key)
             is_claimable = request == call.latest_approval() and (is_repeated or request == call.open_request())
@@ -121,8 +121,8 @@ def claim(request_id: uuid.UUID, *, by: Actor, key: str, timeout: int) -> Reques
 
 @audited()
 def report(request_id: uuid.UUID, outcome: Outcome, result: str, *, by: Actor) -> Request:
-    """A late report is welcome: it saves an operator the search."""
-    request = _own(request_id, by)
+    """Records how a claimed call ended. A late report is accepted, because it saves an operator from finding out."""
+    request = _own_request(request_id, by)
     if not request.claimed_at:
         raise Conflict("This request has not been claimed, so its call must not have run.")
     if request.outcome == outcome:
@@ -138,7 +138,7 @@ def report(request_id: uuid.UUID, outcome: Outcome, result: str, *, by: Actor) -
 
 @audited()
 def cancel(request_id: uuid.UUID, *, by: Actor) -> Request:
-    request = _own(request_id, by)
+    request = _own_request(request_id, by)
     if request == request.call.open_request():
         lifecycle.cancel(request.call_id, f"{by.name} withdrew it.", by=by)
     elif request.status != Status.CANCELLED:
@@ -163,13 +163,13 @@ class OutsideSource:
         return edited if edited.changes(request) else replace(edited, preview=request.preview)
 
     def closed(self, transition: Transition) -> None:
-        """The agent polls, so it needs no telling. A retry is submitted for it, and it finds that by its key."""
+        """Submits an operator's retry, which the agent finds by its key. It learns of anything else by polling."""
         if transition.retry and transition.closed:
             cause = f"{lifecycle.DOUBT} {transition.closed.decisions.get().by} chose to retry it."
             lifecycle.submit(transition.retry, cause=cause)
 
     def why_not_send_back(self, request: Request) -> Refusal | None:
-        """To the agent it is a denial with a reason, and what it files next is up to it."""
+        """Never refuses. The agent sees a send-back as a denial with a reason, and chooses what to file next."""
         return None
 
     def why_it_would_fail(self, request: Request) -> str:
@@ -199,7 +199,7 @@ def _validated(tool: str, arguments: dict[str, Any], schema: str, preview: str =
     return ValidatedCall(tool, "", text, identity, schema, storable(headline(tool, arguments)), storable(preview))
 
 
-def _own(request_id: uuid.UUID, by: Actor) -> Request:
+def _own_request(request_id: uuid.UUID, by: Actor) -> Request:
     user = by.current_user()
     request = access.get_request(user, request_id)
     if not request.call.is_outside or (request.kind, request.owner_id) != (Kind.APPROVAL, user.pk):

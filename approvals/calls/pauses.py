@@ -1,4 +1,4 @@
-"""An operator's brake. Claims take the audit lock too, so none commits after a pause has."""
+"""Pauses and resumes agents and service accounts. Claims take the audit lock too, so none commits after a pause."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Tells what a pattern in an agent's schema would cost to compile. Compiling cannot be stopped, as matching can."""
+"""Estimates the cost of compiling a pattern in an agent's schema, since compiling, unlike matching, has no timeout."""
 
 import re
 
@@ -22,7 +22,7 @@ _TOKEN = re.compile(
 STEPS_A_CHARACTER = 10
 
 
-def pay_for(pattern: str, budget: Budget) -> None:
+def charge_for_compiling(pattern: str, budget: Budget) -> None:
     """A step is one part of the compiled pattern, in which each repeat is written out as often as it must match."""
     budget.spend(len(pattern) * STEPS_A_CHARACTER)
     groups, last = [0], 0

@@ -1,6 +1,6 @@
 """The jsonschema library's validator, bounded in time and memory.
 
-A keyword is ours where the library's cannot be stopped, takes quadratic time, or keeps every error that it meets.
+We replace a keyword where the library's cannot be stopped, takes quadratic time, or keeps every error that it meets.
 """
 
 import time
@@ -19,16 +19,16 @@ from approvals.core.json_schema import Schema
 Errors = Iterator[ValidationError]
 
 SECONDS = 0.5
-"""Of this thread's CPU, so that a busy machine refuses no more than an idle one."""
+"""The limit for one validation. It counts this thread's CPU, so a busy machine refuses no more than an idle one."""
 SECONDS_A_MATCH = 0.1
-"""A match can take memory as fast as it can run."""
+"""The limit for one match of a pattern. It is short, because a match can also take memory the whole time."""
 PATTERN_STEPS = 100_000
 REFERENCES = ("$ref", "$dynamicRef")
 
 
 def first_errors(value: Any, schema: Schema, count: int, *, checks_formats: bool) -> list[ValidationError]:
-    """Raises Spent if they cannot be found within the bounds."""
-    check = _Check()
+    """The first `count` errors in `value`. Raises Spent if finding them takes too much time or memory."""
+    check = _BoundedKeywords()
     validator = check.validator_class()(
         schema, registry=Registry(), format_checker=check.formats() if checks_formats else None
     )
@@ -38,7 +38,7 @@ def first_errors(value: Any, schema: Schema, count: int, *, checks_formats: bool
         raise Spent from error
 
 
-class _Check:
+class _BoundedKeywords:
     def __init__(self) -> None:
         self._deadline = time.thread_time() + SECONDS
         self._compiling = Budget(PATTERN_STEPS)
@@ -81,23 +81,23 @@ class _Check:
 
     def _compiled(self, pattern: str) -> regex.Pattern[str]:
         if pattern not in self._patterns:
-            schema_patterns.pay_for(pattern, self._compiling)
+            schema_patterns.charge_for_compiling(pattern, self._compiling)
             self._patterns[pattern] = regex.compile(pattern, cache_pattern=False)
         return self._patterns[pattern]
 
     def _matches(self, pattern: str, text: str) -> bool:
-        # Its clock counts the CPU of every thread, so the others wait.
+        # The timeout of `regex` counts the CPU of every thread, so the match keeps the GIL.
         timeout = min(self._seconds_left(), SECONDS_A_MATCH)
         return bool(self._compiled(pattern).search(text, timeout=timeout, concurrent=False))
 
     def _any_of(self, validator: Any, options: list[Any], value: Any, schema: Schema) -> Errors:
         reasons: list[ValidationError] = []
-        if not any(_holds(validator, value, option, reasons) for option in options):
+        if not any(_fits_option(validator, value, option, reasons) for option in options):
             yield ValidationError("It fits none of its forms", context=reasons)
 
     def _one_of(self, validator: Any, options: list[Any], value: Any, schema: Schema) -> Errors:
         reasons: list[ValidationError] = []
-        fitting = list(islice((option for option in options if _holds(validator, value, option, reasons)), 2))
+        fitting = list(islice((option for option in options if _fits_option(validator, value, option, reasons)), 2))
         if len(fitting) != 1:
             yield ValidationError("It must fit just one of its forms", context=() if fitting else reasons)
 
@@ -113,7 +113,7 @@ class _Check:
         if not isinstance(value, list):
             return
         known: set[int] = set()
-        for scope, each in self._applying(validator, value, _without("unevaluatedItems", schema)):
+        for scope, each in self._applicable(validator, value, _without("unevaluatedItems", schema)):
             if "items" in each or "unevaluatedItems" in each:
                 return
             known.update(range(len(each.get("prefixItems", ()))))
@@ -134,23 +134,23 @@ class _Check:
 
     def _additional_properties(self, validator: Any, subschema: Any, value: Any, schema: Schema) -> Errors:
         if isinstance(value, dict):
-            yield from _check_others(validator, subschema, value, self._declared(value, schema))
+            yield from _check_other_properties(validator, subschema, value, self._declared(value, schema))
 
     def _unevaluated_properties(self, validator: Any, subschema: Any, value: Any, schema: Schema) -> Errors:
         if not isinstance(value, dict):
             return
         known: set[str] = set()
-        for _, each in self._applying(validator, value, _without("unevaluatedProperties", schema)):
+        for _, each in self._applicable(validator, value, _without("unevaluatedProperties", schema)):
             if "additionalProperties" in each or "unevaluatedProperties" in each:
                 return
             known |= self._declared(value, each)
-        yield from _check_others(validator, subschema, value, known)
+        yield from _check_other_properties(validator, subschema, value, known)
 
     def _declared(self, value: dict[str, Any], schema: Schema) -> set[str]:
         names, patterns = schema.get("properties", {}), schema.get("patternProperties", {})
         return {name for name in value if name in names or any(self._matches(each, name) for each in patterns)}
 
-    def _applying(self, validator: Any, value: Any, schema: Any) -> Iterator[tuple[Any, Schema]]:
+    def _applicable(self, validator: Any, value: Any, schema: Any) -> Iterator[tuple[Any, Schema]]:
         """A schema and its subschemas that apply to the same value, each with the validator for its references."""
         self._seconds_left()
         if not isinstance(schema, dict):
@@ -166,21 +166,21 @@ class _Check:
         if "if" in schema:
             applying += [schema["if"], schema.get("then")] if holds(schema["if"]) else [schema.get("else")]
         for each in applying:
-            yield from self._applying(validator, value, each)
+            yield from self._applicable(validator, value, each)
         for keyword in schema.keys() & REFERENCES:
             target = validator._resolver.lookup(schema[keyword])  # the library has no public way to follow one
-            yield from self._applying(validator.evolve(_resolver=target.resolver), value, target.contents)
+            yield from self._applicable(validator.evolve(_resolver=target.resolver), value, target.contents)
 
 
-def _holds(validator: Any, value: Any, option: Any, reasons: list[ValidationError]) -> bool:
-    """If not, adds to `reasons` what is wrong besides its type. Two are enough to show that there is no single one."""
+def _fits_option(validator: Any, value: Any, option: Any, reasons: list[ValidationError]) -> bool:
+    """Whether the value fits. If not, adds its errors to `reasons`, except that of type. Two of them are enough."""
     errors = list(islice(validator.descend(value, option), 3))
     reasons += [each for each in errors if each.validator != "type" or each.relative_path][: 2 - len(reasons)]
     return not errors
 
 
 def _identity(value: Any) -> Hashable:
-    """Equal where JSON Schema holds values equal. Numbers go in as text, since their hashes can be made to collide."""
+    """A key that is equal for values that JSON Schema calls equal. Numbers become text: their hashes can collide."""
     if isinstance(value, dict):
         return frozenset((key, _identity(item)) for key, item in value.items())
     if isinstance(value, list):
@@ -193,7 +193,7 @@ def _without(keyword: str, schema: Schema) -> Schema:
 
 
 def _check_items(validator: Any, subschema: Any, value: list[Any], known: set[int]) -> Errors:
-    # Shorter items make a longer list, and must then repeat. The first of each stands for the rest.
+    # A very long list must repeat its items, so each distinct item is checked once.
     others: dict[str, int] = {}
     for at, item in enumerate(value):
         if at not in known:
@@ -205,7 +205,7 @@ def _check_items(validator: Any, subschema: Any, value: list[Any], known: set[in
         yield ValidationError("It has too many items")
 
 
-def _check_others(validator: Any, subschema: Any, value: dict[str, Any], known: set[str]) -> Errors:
+def _check_other_properties(validator: Any, subschema: Any, value: dict[str, Any], known: set[str]) -> Errors:
     others = [name for name in value if name not in known]
     if subschema is not False:
         for name in others:

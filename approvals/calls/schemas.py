@@ -18,10 +18,10 @@ from approvals.core.errors import Invalid
 from approvals.core.json_schema import Schema
 from approvals.core.text import clipped
 
-# The keys under these keywords are names that the author chose, and what is under DATA is no schema at all.
-NAMED = ("properties", "patternProperties", "$defs", "definitions", "dependencies", "dependentSchemas")
-DATA = ("const", "enum", "default", "examples", "dependentRequired")
-NAMED_STEP = regex.compile(rf"/(?:{'|'.join(map(regex.escape, NAMED))})/[^/]*")
+# The keys under NAME_KEYWORDS are names that the author chose. What is under DATA_KEYWORDS is not a schema.
+NAME_KEYWORDS = ("properties", "patternProperties", "$defs", "definitions", "dependencies", "dependentSchemas")
+DATA_KEYWORDS = ("const", "enum", "default", "examples", "dependentRequired")
+NAMED_STEP = regex.compile(rf"/(?:{'|'.join(map(regex.escape, NAME_KEYWORDS))})/[^/]*")
 TYPES = {
     "string": "text",
     "integer": "a whole number",
@@ -31,8 +31,8 @@ TYPES = {
     "object": "an object",
     "null": "empty",
 }
-# By keyword. The library's own messages quote Python values, and whole schemas.
-DEMANDS = {
+# Error messages by keyword. The library's own quote Python values and whole schemas.
+MESSAGES = {
     "const": "It must be {}.",
     "minimum": "It must be at least {}.",
     "maximum": "It must be at most {}.",
@@ -53,7 +53,7 @@ DEMANDS = {
 
 def check_schema(schema: Schema) -> None:
     try:
-        errors = first_errors(_in_our_dialect(schema), _metaschema(), 1, checks_formats=False)
+        errors = first_errors(_as_draft_2020(schema), _metaschema(), 1, checks_formats=False)
     except Spent:
         raise Invalid.field("schema", "The schema takes too long to check. Send a simpler one, or none.") from None
     if errors:
@@ -63,7 +63,7 @@ def check_schema(schema: Schema) -> None:
 
 def check_arguments(arguments: dict[str, Any], schema: Schema) -> None:
     try:
-        errors = first_errors(arguments, _in_our_dialect(schema), 10, checks_formats=True)
+        errors = first_errors(arguments, _as_draft_2020(schema), 10, checks_formats=True)
     except Exception as error:
         why = " in the time and memory allowed" if isinstance(error, Spent) else ""
         message = f"The agent's schema cannot check this edit{why}. Approve or deny the request as it is."
@@ -76,14 +76,14 @@ def check_arguments(arguments: dict[str, Any], schema: Schema) -> None:
 
 @cache
 def _metaschema() -> Schema:
-    """The dialect's own, with its seven vocabularies in one, which is many times quicker to check against."""
+    """The 2020-12 metaschema with its seven vocabularies merged, which is many times quicker to check against."""
     whole = Draft202012Validator.META_SCHEMA
     parts = [whole, *(REGISTRY.contents(urljoin(whole["$id"], each["$ref"])) for each in whole["allOf"])]
     merged = {
         keyword: {name: each for part in parts for name, each in part.get(keyword, {}).items()}
         for keyword in ("properties", "$defs")
     }
-    # It has been copied to the keywords that replaced it. Checking both would double the work at each level.
+    # `dependencies` was copied to the keywords that replaced it. Checking both would double the work at each level.
     merged["properties"]["dependencies"] = {"type": "object"}
     text = json.dumps(merged | {"type": whole["type"]}).replace('"$dynamicRef": "#meta"', '"$ref": "#"')
     return dict(json.loads(regex.sub(r'"meta/\w+#', '"#', text)))
@@ -93,8 +93,8 @@ def _explained(error: ValidationError) -> str:
     keyword = str(error.validator)
     wanted: Any = error.validator_value
     given: Any = error.instance
-    if keyword in DEMANDS:
-        return DEMANDS[keyword].format(in_words(wanted))
+    if keyword in MESSAGES:
+        return MESSAGES[keyword].format(in_words(wanted))
     if keyword == "type":
         return f"It must be {' or '.join(TYPES[name] for name in ([wanted] if isinstance(wanted, str) else wanted))}."
     if keyword == "enum":
@@ -113,7 +113,7 @@ def _explained(error: ValidationError) -> str:
     return "The tool does not take this value here."
 
 
-def _in_our_dialect(schema: Schema) -> Schema:
+def _as_draft_2020(schema: Schema) -> Schema:
     """A copy in the 2020-12 dialect. Tools mix dialects and seldom name theirs, so each keyword goes by its form."""
     schema = copy.deepcopy(schema)
     for each in list(_subschemas(schema)):
@@ -124,15 +124,17 @@ def _in_our_dialect(schema: Schema) -> Schema:
 
 
 def _subschemas(value: Any) -> Iterator[Schema]:
-    """Under unknown keywords too, since a reference can lead there."""
+    """Yields every subschema, even under an unknown keyword, since a reference can lead there."""
     if isinstance(value, list):
         for item in value:
             yield from _subschemas(item)
     elif isinstance(value, dict):
         yield value
         for keyword, item in value.items():
-            if keyword not in DATA:
-                yield from _subschemas(list(item.values()) if keyword in NAMED and isinstance(item, dict) else item)
+            if keyword not in DATA_KEYWORDS:
+                yield from _subschemas(
+                    list(item.values()) if keyword in NAME_KEYWORDS and isinstance(item, dict) else item
+                )
 
 
 def _update_references(schema: Schema) -> None:
@@ -147,13 +149,13 @@ def _update_references(schema: Schema) -> None:
         if not isinstance(target := schema.get(keyword), str):
             continue
         steps = NAMED_STEP.sub("", unquote(target)).split("/")
-        if not target.startswith("#") or not {*NAMED, *DATA}.isdisjoint(steps):
+        if not target.startswith("#") or not {*NAME_KEYWORDS, *DATA_KEYWORDS}.isdisjoint(steps):
             raise Invalid.field("schema", f"The schema refers to {target[:100]!r}. Put it in $defs, and refer to that.")
         schema[keyword] = regex.sub(r"/items(?=/\d+(/|$))", "/prefixItems", target)  # zod refers into its tuples
 
 
 def _update_keywords(schema: Schema) -> None:
-    """The forms of drafts 3 to 7, and OpenAPI's `nullable`."""
+    """Rewrites the keywords of drafts 3 to 7, and OpenAPI's `nullable`."""
     if isinstance(schema.get("items"), list):
         schema["prefixItems"] = schema.pop("items")
         if "additionalItems" in schema:

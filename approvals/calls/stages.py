@@ -14,7 +14,7 @@ Stage = Sequence[Requirement]
 
 
 def in_stages(requirements: Sequence[Requirement]) -> list[Stage]:
-    """In order. A recovery has no requirements, and so one empty stage."""
+    """Groups the requirements by stage, in order. A recovery has no requirements, and so one empty stage."""
     ordered = sorted(requirements, key=lambda each: each.stage)
     return [list(stage) for _, stage in groupby(ordered, key=lambda each: each.stage)] or [[]]
 
@@ -29,11 +29,11 @@ class Progress:
 
     stages: Sequence[Stage]
     number: int
-    """Of the stage that is open, or that was when the request closed."""
+    """The number of the stage that is open, or that was when the request closed."""
 
     @classmethod
     def of(cls, request: Request) -> Self | None:
-        """As it is on record. None for a request without stages."""
+        """The request's stored progress. None for a request without stages."""
         stages = in_stages(request.current_requirements)
         if len(stages) == 1:
             return None

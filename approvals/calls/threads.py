@@ -22,7 +22,7 @@ MAX_ANSWER = 8000
 
 
 def ask(request: Request, question: str, approver: Approver, by: Actor) -> None:
-    """Inside the transaction of `decide`, which has admitted the person."""
+    """Records a question. It runs in the transaction of `decide`, which has checked the person's right to ask."""
     if request.questions >= MAX_QUESTIONS:
         raise Conflict(
             f"This request has had {MAX_QUESTIONS} questions, which is the most. Decide it, or send it back."
@@ -39,7 +39,7 @@ def ask(request: Request, question: str, approver: Approver, by: Actor) -> None:
 
 
 def hold(exchange: Exchange, seconds: float, *, is_new: bool = False) -> bool:
-    """Take a question to answer it, or keep it for longer. False if another has it, or no answer is wanted any more."""
+    """Takes or renews a worker's lease on a question. False if another has it, or no answer is wanted any more."""
     with writing():
         wanted = Exchange.objects.unanswered().filter(pk=exchange.pk, held_until__isnull=is_new)
         return bool(wanted.update(held_until=Now() + timedelta(seconds=seconds)))

@@ -1,6 +1,6 @@
 """Trying rules on history: what would have become of past calls under them, and under the rules now in force.
 
-Limits are replayed in time order from zero, apart for the two sets of rules. The live totals are never read.
+Limits are replayed in time order from zero, separately for each set of rules. The live totals are never read.
 """
 
 import heapq
@@ -20,7 +20,7 @@ from approvals.policy.models import Effect, Rule
 from approvals.policy.verdicts import Verdict, evaluate, matches
 
 MAX_CALLS = 20_000
-FATES: dict[str, str] = {Effect.ALLOW: "allowed", Effect.REVIEW: "reviewed", Effect.BLOCK: "blocked"}
+EFFECT_WORDS: dict[str, str] = {Effect.ALLOW: "allowed", Effect.REVIEW: "reviewed", Effect.BLOCK: "blocked"}
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,9 @@ class Trial:
     examined: int = 0
     since: datetime | None = None
     effects: Counter[str] = field(default_factory=Counter)
-    """Of the calls that the rule touches, by what all the rules together would have said."""
+    """Counts the calls that the change affects, by the effect that all the new rules together would have had."""
     changes: Counter[tuple[str, str]] = field(default_factory=Counter)
-    """Those of them that today's rules treat otherwise, by (today, then)."""
+    """Counts the calls whose effect would change, by (effect today, effect under the new rules)."""
     overruled: list[Overruled] = field(default_factory=list)
 
     @property
@@ -70,11 +70,11 @@ def try_rules(then: list[Rule]) -> Trial:
             calls.append(replace(call, facts=replace(call.facts)))  # without its parsed values, which are large
 
     calls.sort(key=lambda call: call.at, reverse=True)  # a catalogue goes by runs, whose calls interleave
-    courses = _courses(calls) if limited else {}
+    actuals = _what_happened(calls) if limited else {}
     old, new = Replay(today), Replay(then)
     while calls:
         call = calls.pop()
-        course = courses.get(call.id, Course())
+        actual = actuals.get(call.id, Actual())
         decisions = [Decision.objects.select_related("by", "request").get(pk=pk) for pk in refusals.get(call.id, ())]
         if edits := [each for each in decisions if each.action == Choice.EDIT]:
             # An outside agent's call is read from its request, where an edit has replaced what was proposed.
@@ -86,7 +86,7 @@ def try_rules(then: list[Rule]) -> Trial:
                 any(matches(rule, refused.facts) for rule in changed) or old.judge(refused).effect != Effect.ALLOW
             ):
                 trial.overruled.append(Overruled(decision, arguments))
-        before, after = old.play(call, course), new.play(call, course)
+        before, after = old.play(call, actual), new.play(call, actual)
         if before != after:
             trial.changes[before, after] += 1
         if before != after or any(matches(rule, call.facts) for rule in changed):
@@ -96,8 +96,8 @@ def try_rules(then: list[Rule]) -> Trial:
 
 
 @dataclass
-class Course:
-    """What did become of a past call."""
+class Actual:
+    """What really happened to a past call."""
 
     claimed: PastCall | None = None
     """The call with the time and the arguments of its claim, if it had one."""
@@ -105,23 +105,23 @@ class Course:
     """A rule blocked it, or a person was asked. Otherwise, if it did not run, no rule would have made it."""
 
 
-def _courses(calls: list[PastCall]) -> dict[str, Course]:
-    """By the call's id. One that an operator found to have taken no effect has none, and so never counts."""
-    courses = {call.id: Course(call if call.has_started else None) for call in calls}
+def _what_happened(calls: list[PastCall]) -> dict[str, Actual]:
+    """By call id. A call that an operator found to have taken no effect is left out, and so never counts."""
+    actuals = {call.id: Actual(call if call.has_started else None) for call in calls}
     for start in range(0, len(calls), catalogue.ROWS_AT_ONCE):
         batch = {call.id: call for call in calls[start : start + catalogue.ROWS_AT_ONCE]}
         approvals = Request.objects.filter(call__in=batch, kind=Kind.APPROVAL)
         asked = approvals.filter(requirements__approvals__gt=0).values_list("call", flat=True)
         blocked = Call.objects.filter(pk__in=batch, state=State.BLOCKED).values_list("pk", flat=True)
         for call_id in [*asked, *blocked]:
-            courses[call_id].was_held = True
+            actuals[call_id].was_held = True
         for call_id, at, arguments in approvals.exclude(claimed_at=None).values_list("call", "claimed_at", "arguments"):
             call = batch[call_id]
-            courses[call_id].claimed = replace(call, at=at or call.at, facts=replace(call.facts, arguments=arguments))
+            actuals[call_id].claimed = replace(call, at=at or call.at, facts=replace(call.facts, arguments=arguments))
         undone = Decision.objects.filter(request__call__in=batch, action=Choice.MARK_FAILED)
         for call_id in undone.values_list("request__call", flat=True):
-            courses.pop(call_id, None)
-    return courses
+            actuals.pop(call_id, None)
+    return actuals
 
 
 class Replay:
@@ -142,13 +142,13 @@ class Replay:
                 self._count(verdict, claim.at)
         return self._evaluate(call)
 
-    def play(self, call: PastCall, course: Course) -> Effect:
+    def play(self, call: PastCall, actual: Actual) -> Effect:
         """An allowed call is claimed at once, as proposed. A reviewed one is claimed only if, and as, it really was."""
         verdict = self.judge(call)
-        if verdict.effect == Effect.ALLOW and (course.claimed or course.was_held):
+        if verdict.effect == Effect.ALLOW and (actual.claimed or actual.was_held):
             self._count(verdict, call.at)
-        elif verdict.effect == Effect.REVIEW and course.claimed:
-            heapq.heappush(self._approved, (course.claimed.at, next(self._order), course.claimed))
+        elif verdict.effect == Effect.REVIEW and actual.claimed:
+            heapq.heappush(self._approved, (actual.claimed.at, next(self._order), actual.claimed))
         return verdict.effect
 
     def _evaluate(self, call: PastCall) -> Verdict:

@@ -26,7 +26,7 @@ def challenge(purpose: Purpose, nonce: str) -> bytes:
 
 
 def encoded(data: bytes) -> str:
-    """As WebAuthn writes bytes: in base64url, with no padding."""
+    """Encodes bytes as WebAuthn does: in base64url, with no padding."""
     return base64.urlsafe_b64encode(data).decode().rstrip("=")
 
 

@@ -5,7 +5,7 @@ It counts steps and not seconds, so the same input ends the same way on a busy m
 
 
 class Spent(Exception):
-    """The work would go past its budget. Whoever set the budget falls back to something plainer."""
+    """The work would exceed its budget. The code that set the budget catches this, and does something cheaper."""
 
 
 class Budget:
@@ -13,7 +13,7 @@ class Budget:
         self._left = steps
 
     def spend(self, steps: int = 1) -> None:
-        """Call it before the work. What is refused costs nothing, so smaller work may still be done."""
+        """Call it before the work. Refused steps are not deducted, so smaller work may still be done."""
         if steps > self._left:
             raise Spent
         self._left -= steps

@@ -14,7 +14,7 @@ class Body(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _is_not_a_flood(cls, given: Any) -> Any:
+    def _refuse_too_many_fields(cls, given: Any) -> Any:
         """An error for each of 200,000 unknown fields would take a hundred times the body's size in memory."""
         if isinstance(given, dict) and len(given) > MAX_FIELDS:
             raise ValueError(f"it has {len(given):,} fields, most of them unknown")

@@ -13,11 +13,11 @@ from approvals.core.budget import Budget, Spent
 Schema = dict[str, Any]
 
 MAX_PARTS = 1000
-"""The forms of a value can multiply at each reference."""
+"""The most subschemas that are read for one value. Its forms can multiply at each reference."""
 MAX_TYPES = 7
 STEPS = 100_000
-"""For all that one reader is asked."""
-_FORMS = {"properties": dict, "enum": list, "prefixItems": list, "format": str, "description": str}
+"""The budget of one SchemaReader, over all its calls."""
+_KEYWORD_TYPES = {"properties": dict, "enum": list, "prefixItems": list, "format": str, "description": str}
 
 
 class SchemaReader:
@@ -83,11 +83,11 @@ def _target(reference: str, root: object) -> Any:
 
 
 def _merged(known: Schema, part: Schema) -> Schema:
-    """What is known already wins, as a description beside a reference does over that of its target."""
+    """Adds `part` to `known`. What is known wins, as a description beside a reference does over its target's."""
     added = {
         keyword: item
         for keyword, item in part.items()
-        if keyword not in ("$ref", "allOf", "anyOf", "oneOf") and isinstance(item, _FORMS.get(keyword, object))
+        if keyword not in ("$ref", "allOf", "anyOf", "oneOf") and isinstance(item, _KEYWORD_TYPES.get(keyword, object))
     }
     if isinstance(added.get("items"), list):  # a tuple, before 2020
         added |= {"prefixItems": added["items"], "items": added.get("additionalItems")}

@@ -9,7 +9,7 @@ Path = tuple[str | int, ...]
 
 
 def leaves(data: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    """With the keys and positions that lead to each. An empty list or object inside `data` is a value too."""
+    """Yields each value with the keys and positions that lead to it. A nested empty list or object is a value too."""
     if isinstance(data, NotGiven):
         yield from ((inner, NotGiven(default)) for inner, default in leaves(data.default, path))
     elif isinstance(data, dict | list) and (data or not path):

@@ -1,4 +1,4 @@
-"""What every line of the log says of where it came from."""
+"""Holds the id of the run that is being worked on, for every line of the log to include."""
 
 from contextvars import ContextVar
 

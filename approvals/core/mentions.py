@@ -21,7 +21,7 @@ _ENTITY = re.compile(r"&#?\w{1,10};")
 
 
 class Phrase:
-    """It ignores case, Unicode form, invisible marks and the kind of space, and sees through escapes."""
+    """A phrase to search for. Matching ignores case, Unicode form, invisible marks, kinds of space and escapes."""
 
     def __init__(self, text: str) -> None:
         check_text("text", text, limit=MAX_LENGTH)
@@ -38,7 +38,7 @@ class Phrase:
 
 
 def _readings(text: str) -> Iterator[str]:
-    """As it stands, and with each layer of escapes taken off. Nothing says whether a backslash begins an escape."""
+    """Yields the text, then again with each layer of escapes removed, since any backslash may or may not be one."""
     for _ in range(MAX_NESTING):
         yield text
         plainer = unquote(_ENTITY.sub(lambda found: html.unescape(found[0]), _ESCAPE.sub(_unescaped, text)))

@@ -10,14 +10,14 @@ from approvals.core import canonical
 
 MARK = "[secret]"
 MIN_LENGTH = 8
-"""A shorter one would turn up by chance, and its marks would show what it is."""
+"""A shorter secret would turn up by chance, and its marks would show what it is."""
 PREVIEW_WARNING = "Part of this preview is hidden, because it is one of the run's secrets."
 
 _alive: WeakValueDictionary[int, "Secrets"] = WeakValueDictionary()
 
 
 class Secrets(dict[str, str]):
-    """While any thread holds one, such as that of a tool that has timed out, the logs leave its values out."""
+    """A run's secrets. The logs mask them while any thread holds this object, even that of a tool that timed out."""
 
     def __init__(self, values: Mapping[str, str]) -> None:
         super().__init__(values)
@@ -33,12 +33,12 @@ def spellings_in_use() -> list[str]:
 
 
 def masked(text: str, secrets: Mapping[str, str]) -> str:
-    """Do it before a text is shortened, which could cut a secret in two."""
+    """Replaces each secret with a mark. Call it before shortening a text, which could cut a secret in two."""
     return _replaced(text, _spellings(secrets.values()))
 
 
 def masked_data(data: Any, secrets: Mapping[str, str]) -> Any:
-    """The same for JSON data, with its keys and numbers. It is the very same object if it holds no secret."""
+    """Masks secrets in JSON data, keys and numbers included. Returns the very same object if it holds none."""
     if not secrets:
         return data
     text = canonical.dumps(data)
@@ -61,7 +61,7 @@ def _replaced(text: str, spellings: Iterable[str]) -> str:
 
 
 def _spellings(values: Iterable[str]) -> list[str]:
-    """As they are, and as JSON, `repr` and a URL write them. Longest first, since one may hold another."""
+    """The secrets as they are, and as JSON, `repr` and URLs write them. Longest first, since one may hold another."""
     spellings = set()
     # A key of several lines may be shown with something before each, as in a diff.
     for part in {part for value in values for part in (value, value.strip(), *value.splitlines())}:

@@ -23,12 +23,12 @@ def storable(text: str) -> str:
 
 
 def has_piled_accents(text: str) -> bool:
-    """More than the 30 in a row that Unicode's stream-safe format allows. Sorting them takes quadratic time."""
+    """Whether it has more accents in a row than Unicode's stream-safe 30. Normalising them takes quadratic time."""
     return not text.isascii() and bool(_PILE.search(text))
 
 
 def normalised(text: str, form: Literal["NFC", "NFKC"] = "NFC") -> str:
-    """An accent may be written with its letter or after it. The text is the same. Piled accents stay as they are."""
+    """The text in a Unicode normal form. A text with piled accents is returned as it is."""
     return text if has_piled_accents(text) else unicodedata.normalize(form, text)
 
 
@@ -45,7 +45,7 @@ def clipped(text: str, limit: int) -> str:
 
 
 def headline(tool: str, arguments: Mapping[str, object]) -> str:
-    """For a call whose tool has no summary of its own."""
+    """The default summary of a call, for a tool that has none of its own."""
     title = tool.replace("_", " ").strip().capitalize()
     simple = {name: value for name, value in arguments.items() if isinstance(value, str | int | float | Decimal | date)}
     simple |= {name: "yes" if value else "no" for name, value in simple.items() if isinstance(value, bool)}

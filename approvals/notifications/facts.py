@@ -46,7 +46,7 @@ def of_run(run: FinishedRun) -> dict[str, Any]:
 
 
 def of_passkey(passkey: Passkey, by: str) -> dict[str, Any]:
-    """Worded at once, since the passkey may be gone before it is sent. The log names a delivery by its `agent`."""
+    """The mail's text is written now, since the passkey may be gone later. The log names a delivery by its `agent`."""
     change = "removed from" if passkey.removed_at else "added to"
     context = {"passkey": passkey, "change": change, "by": by, "url": settings.SAYSO_URL}
     text = render_to_string("account/passkeys/mail.txt", context).strip()

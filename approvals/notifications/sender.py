@@ -19,12 +19,12 @@ logger = logging.getLogger(__name__)
 BACKOFF = [timedelta(minutes=minutes) for minutes in (0.1, 0.5, 2, 5, 15, 30, 60, 120, 240, 480, 480)]
 CLAIM_LASTS = timedelta(minutes=3)
 QUIET = timedelta(minutes=1)
-"""After a message to a person or a chat, what follows is gathered for this long."""
+"""After a message to a person or a chat, further notifications are collected into a digest for this long."""
 LARGEST_DIGEST = 500
-ALONE = Q(channel__in=[Channel.WEBHOOK, Channel.SLACK]) | Q(event__in=[Event.TEST, *WARNINGS])
+SENT_ALONE = Q(channel__in=[Channel.WEBHOOK, Channel.SLACK]) | Q(event__in=[Event.TEST, *WARNINGS])
 IN_ORDER = Q(channel=Channel.SLACK) & ~Q(event=Event.TEST)
 """These go to a receiver one at a time, or two workers could post one request twice, or undo each other's update."""
-LONGEST_HOLD_UP = timedelta(minutes=5)
+MAX_ORDERED_BACKOFF = timedelta(minutes=5)
 """The longest pause between the tries of a delivery that others wait behind."""
 
 
@@ -51,16 +51,18 @@ def send_next(receiver: str) -> bool:
         unforeseen.is_final = claimed[0].channel == Channel.SLACK and claimed[0].attempts > 2  # others wait behind it
         _record_failure(claimed, unforeseen)
     else:
-        _update(claimed, **_ending(State.DELIVERED))
+        _update(claimed, **_finished_as(State.DELIVERED))
     return True
 
 
 def _due() -> DeliveryQuerySet:
     now = timezone.now()
-    just_told = Delivery.objects.filter(~ALONE, state=State.DELIVERED, finished_at__gt=now - QUIET).values("receiver")
+    just_notified = Delivery.objects.filter(~SENT_ALONE, state=State.DELIVERED, finished_at__gt=now - QUIET).values(
+        "receiver"
+    )
     waiting = Delivery.objects.filter(state=State.WAITING)
     held_up = waiting.filter(IN_ORDER, attempts__gt=0, next_try_at__gt=now).values("receiver")
-    due = waiting.filter(ALONE | ~Q(receiver__in=just_told), next_try_at__lte=now)
+    due = waiting.filter(SENT_ALONE | ~Q(receiver__in=just_notified), next_try_at__lte=now)
     return due.exclude(IN_ORDER & Q(receiver__in=held_up))
 
 
@@ -69,7 +71,11 @@ def _claim(receiver: str) -> list[Delivery]:
         return []
     now, claim = timezone.now(), uuid.uuid4()
     free = Delivery.objects.filter(Q(next_try_at__lte=now) | Q(attempts=0), receiver=receiver, state=State.WAITING)
-    ids = [first.pk] if first.travels_alone else list(free.exclude(ALONE).values_list("pk", flat=True)[:LARGEST_DIGEST])
+    ids = (
+        [first.pk]
+        if first.travels_alone
+        else list(free.exclude(SENT_ALONE).values_list("pk", flat=True)[:LARGEST_DIGEST])
+    )
     with writing():
         # A claimed row is no longer free, so of several workers one gets it.
         free.filter(pk__in=ids).update(claim=claim, attempts=F("attempts") + 1, next_try_at=now + CLAIM_LASTS)
@@ -80,7 +86,7 @@ def _still_wanted(claimed: Sequence[Delivery]) -> list[Delivery]:
     wanted = []
     for delivery in claimed:
         if reason := outbox.why_not(delivery):
-            _update([delivery], **_ending(State.SKIPPED), note=reason, attempts=delivery.attempts - 1)
+            _update([delivery], **_finished_as(State.SKIPPED), note=reason, attempts=delivery.attempts - 1)
         else:
             wanted.append(delivery)
     return wanted
@@ -106,21 +112,21 @@ def _record_failure(claimed: Sequence[Delivery], failure: Undelivered) -> None:
         if pause := _pause_after(alike[0], failure):
             _update(alike, next_try_at=timezone.now() + pause, note=str(failure))
         else:
-            _update(alike, **_ending(State.FAILED), note=str(failure))
+            _update(alike, **_finished_as(State.FAILED), note=str(failure))
 
 
 def _pause_after(delivery: Delivery, failure: Undelivered) -> timedelta | None:
-    """None to give it up."""
+    """How long to wait before the next try. None if the delivery is given up."""
     if failure.is_final or delivery.event == Event.TEST:  # whoever sent a test is watching for the result
         return None
     backoff = BACKOFF[delivery.attempts - 1] if delivery.attempts <= len(BACKOFF) else None
     if delivery.channel != Channel.SLACK:
         return backoff
     # However long Slack is away: a lost update would leave a closed request looking open.
-    return failure.wait or min(backoff or LONGEST_HOLD_UP, LONGEST_HOLD_UP)
+    return failure.wait or min(backoff or MAX_ORDERED_BACKOFF, MAX_ORDERED_BACKOFF)
 
 
-def _ending(state: State) -> dict[str, object]:
+def _finished_as(state: State) -> dict[str, object]:
     return {"state": state, "next_try_at": None, "finished_at": timezone.now()}
 
 

@@ -28,9 +28,9 @@ from approvals.notifications.models import Destination, Event
 Block = dict[str, Any]
 
 SECTION = 3000
-"""The most characters that Slack takes in one."""
+"""The most characters that Slack takes in one section."""
 MAX_SECTIONS = 3
-"""For the values. Slack would take more blocks, but more than this is not read at a glance."""
+"""The most sections of values. Slack would take more, but nobody reads more than this at a glance."""
 AS_WRITTEN = {"mrkdwn": False, "parse": "none", "link_names": False, "unfurl_links": False, "unfurl_media": False}
 OUTCOMES: dict[str, str] = {
     Outcome.EXECUTED: "It ran.",
@@ -72,23 +72,23 @@ def notice(text: str, link: str = "", *, quoting: str = "") -> dict[str, Any]:
 
 def of_request(request: Request, destination: Destination) -> dict[str, Any]:
     if request.erased_at or not _may_show_values(request, destination):
-        values, hindrance = [], "Its values are not sent here."
+        values, why_no_buttons = [], "Its values are not sent here."
     elif not (values := _values(request)):
-        hindrance = "It is too long to show here."
+        why_no_buttons = "It is too long to show here."
     else:
-        hindrance = f"It {reason}." if (reason := why_it_must_be_opened(request)) else ""
-    standing, buttons = _standing(request), [_link(f"{settings.SAYSO_URL}{request.get_absolute_url()}")]
+        why_no_buttons = f"It {reason}." if (reason := why_it_must_be_opened(request)) else ""
+    status, buttons = _status_text(request), [_link(f"{settings.SAYSO_URL}{request.get_absolute_url()}")]
     if request.status == Status.PENDING and not request.is_overdue:
-        if hindrance:
-            standing += f" {hindrance} Open it to decide."
+        if why_no_buttons:
+            status += f" {why_no_buttons} Open it to decide."
         else:
             offer = Offer(request.pk, request.digest, destination.pk).signed()
             choices = [(Choice.APPROVE, "primary"), (Choice.DENY, "danger")]
             buttons[:0] = [_button(choice.value, choice.label, value=offer, style=style) for choice, style in choices]
     elif request.erased_at:
-        standing += " Its content was erased."
+        status += " Its content was erased."
     headline = messages.headline(Event.OPENED, facts.of_request(request))
-    texts = [headline, *values, clipped(standing, SECTION // 2)]
+    texts = [headline, *values, clipped(status, SECTION // 2)]
     return _message(headline, [*map(section, texts), {"type": "actions", "elements": buttons}])
 
 
@@ -112,11 +112,11 @@ def _may_show_values(request: Request, destination: Destination) -> bool:
     return person.is_active and access.visible_requests(person).filter(pk=request.pk).exists()
 
 
-def _standing(request: Request) -> str:
-    """Reasons, results and errors can quote anything, so they stay on the request's page."""
+def _status_text(request: Request) -> str:
+    """The request's status in words. Reasons, results and errors can quote anything, so they are left out."""
     quorum = Quorum(request)
     if request.status == Status.PENDING and not request.is_overdue:
-        return " ".join(_waiting(request, quorum))
+        return " ".join(_progress_sentences(request, quorum))
     if request.is_overdue or request.status == Status.EXPIRED:
         return f"Expired. {request.nothing_ran}"
     if request.status == Status.SUPERSEDED:
@@ -132,7 +132,7 @@ def _standing(request: Request) -> str:
     return f"Approved{f' by {names}' if names else ''}{', after an edit' if request.revision > 1 else ''}. {outcome}"
 
 
-def _waiting(request: Request, quorum: Quorum) -> Iterator[str]:
+def _progress_sentences(request: Request, quorum: Quorum) -> Iterator[str]:
     if request.revision > 1:
         yield "Edited since it was first asked."
     if quorum.progress:
@@ -162,7 +162,7 @@ def _values(request: Request) -> list[str]:
 
 
 def _lines(request: Request) -> Iterator[str]:
-    """One for each value. Texts are quoted as in JSON, so that none can pass for a line of its own."""
+    """A line for each value. Texts are quoted as in JSON, so that none can pass for a line of its own."""
     yield f"Call of {_name(request.tool)}" + (":" if request.values else ", with no arguments.")
     given = dict(leaves(json.loads(request.given or request.arguments)))
     doubts = {path: reveal(doubt_about(places)) for path, places in request.origins.items()}
@@ -183,5 +183,5 @@ def _quoted(text: str) -> str:
 
 
 def _length(text: str) -> int:
-    """At the most: Slack may count an emoji as two, and `&` as the entity that it stores."""
+    """An upper bound on Slack's count, which may take an emoji as two, and `&` as the entity that it stores."""
     return len(escape(text, quote=False).encode("utf-16-le")) // 2

@@ -28,9 +28,9 @@ BATCH = 500
 KEEP_DELIVERIES = timedelta(days=30)
 SLOW = "slow"
 THREADS: dict[str, int] = {Channel.EMAIL: 4, Channel.CHAT: 8, Channel.WEBHOOK: 16, Channel.SLACK: 4, SLOW: 8}
-"""For each lane. All mail goes to one server, which would refuse a connection for every reviewer at once."""
+"""The threads of each lane. All mail goes to one server, which would refuse a connection for every reviewer at once."""
 SLOW_SECONDS = 5
-"""A chat or webhook whose last message took this long waits in the slow lane, where it delays only its like."""
+"""A chat or webhook whose last message took this long moves to the slow lane, where it delays only other slow ones."""
 
 
 class NotificationWorker(threading.Thread):
@@ -109,7 +109,7 @@ def remind() -> None:
 
 
 def hand_over() -> None:
-    """For stand-ins who were named ahead of time."""
+    """Notifies the stand-ins who were named ahead of time, once their period has begun."""
     for stand_in in StandIn.objects.current().filter(is_told=False).select_related("away", "deputy"):
         outbox.stand_in_named(stand_in)
 

@@ -52,7 +52,7 @@ class Claims:
 
     @property
     def details(self) -> dict[str, Any]:
-        """For the audit log. A person's other groups are none of Sayso's business, so no list goes there."""
+        """The claims that go into the audit log. Groups are left out, since most have nothing to do with Sayso."""
         return {name: getattr(self, name) for name in ("issuer", "subject", "email", "email_verified")}
 
 

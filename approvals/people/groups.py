@@ -49,7 +49,7 @@ def store_grants(user: User, groups: Sequence[str]) -> None:
 
 
 def follow_groups(user: User, groups: Sequence[str], cause: Cause, by: Actor = SYSTEM) -> None:
-    """`user` must have been read under the audit lock. Even the last admin loses the role: the provider has spoken."""
+    """Updates `user`, read under the audit lock, to match their groups. Even the last admin can lose the role."""
     if not (groups or user.grants_lapse_at):
         return
     old = user.own_rights | user.group_rights
@@ -73,7 +73,7 @@ def record_lapse(user_id: int) -> User:
 
 
 def record_lapses(**_: Any) -> None:
-    """The rights have ended by the clock already. This audits that, and has the voided approvals asked for again."""
+    """Audits the grants that have expired, and has the approvals that rested on them asked for again."""
     if not settings.SAYSO_OIDC_GROUPS:
         return
     due = User.objects.filter(grants_lapse_at__lte=timezone.now()).order_by()

@@ -25,7 +25,7 @@ def sign_in_by_identity(claims: Claims, *, confirming: User | None = None) -> Us
     try:
         with audited():
             known = Identity.objects.filter(issuer=claims.issuer, subject=claims.subject).first()
-            user = record_lapse(known.user_id if known else _link(claims).pk)
+            user = record_lapse(known.user_id if known else _link_by_email(claims).pk)
             if confirming and user != confirming:
                 raise Forbidden(f"You signed in at your provider as someone other than {confirming}. Try again.")
             unlisted = Cause.TRUNCATED if claims.groups_are_truncated else Cause.MISSING
@@ -39,10 +39,10 @@ def sign_in_by_identity(claims: Claims, *, confirming: User | None = None) -> Us
         raise
 
 
-def _link(claims: Claims) -> User:
+def _link_by_email(claims: Claims) -> User:
     if not (claims.email and (claims.email_verified or claims.in_trusted_domain)):
         raise Forbidden("Your identity provider has not verified your email. Verify it there, or ask an admin.")
-    holders = list(User.objects.with_email(claims.email)) or [_add(claims)]
+    holders = list(User.objects.with_email(claims.email)) or [_add_from_groups(claims)]
     people = [each for each in holders if each.is_active and not each.is_service]
     if not people:
         raise Forbidden("No active account of a person here has your email. Ask an admin.")
@@ -57,7 +57,7 @@ def _link(claims: Claims) -> User:
     return user
 
 
-def _add(claims: Claims) -> User:
+def _add_from_groups(claims: Claims) -> User:
     if claims.groups_are_truncated and settings.SAYSO_OIDC_GROUPS:
         raise Forbidden(f"{NO_ACCOUNT} Your identity provider left out your groups, because you are in too many.")
     # Beyond ASCII, one email has many spellings, and another of them may have an account.

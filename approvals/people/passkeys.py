@@ -41,9 +41,9 @@ def confirm(user: User, response: str) -> Confirmation:
 
 @audited()
 def add(name: str, response: str, *, by: Actor, confirmation: Confirmation | None) -> Passkey:
-    """To the person's own account: not even an admin adds one for another."""
+    """Adds a passkey to the actor's own account. Not even an admin adds one for someone else."""
     user = by.current_user()
-    confirmation = _require(confirmation, user)
+    confirmation = _require_confirmation(confirmation, user)
     held = user.passkeys.filter(removed_at=None)
     if held.count() >= MAX_PASSKEYS:
         raise Conflict(f"An account has at most {MAX_PASSKEYS} passkeys. Remove one first.")
@@ -61,7 +61,7 @@ def add(name: str, response: str, *, by: Actor, confirmation: Confirmation | Non
 @audited()
 def remove(passkey: Passkey, *, by: Actor, confirmation: Confirmation | None = None) -> None:
     if by.user == passkey.user:
-        _require(confirmation, by.current_user())
+        _require_confirmation(confirmation, by.current_user())
     else:
         require_admin(by, "remove someone else's passkey")
     _remove(passkey, by)
@@ -81,7 +81,7 @@ def _remove(passkey: Passkey, by: Actor) -> None:
     signals.passkey_changed.send(passkey, by=by.name)
 
 
-def _require(confirmation: Confirmation | None, user: User) -> Confirmation:
+def _require_confirmation(confirmation: Confirmation | None, user: User) -> Confirmation:
     if not (confirmation and confirmation.suffices_for(user)):
         raise Forbidden("Confirm who you are, and then try again.")
     return confirmation

@@ -1,4 +1,4 @@
-"""Stores the roles and teams of an account, and ends what rested on one that it loses, whoever took it away."""
+"""Stores an account's roles and teams, and revokes the links, stand-ins and approvals that rested on a lost one."""
 
 from collections.abc import Iterable
 
@@ -19,7 +19,7 @@ def set_roles(user: User, roles: Iterable[str]) -> None:
 
 
 def team_named(name: str) -> Team:
-    """In any case. It is made if it is new."""
+    """Finds the team by its name in any case, or creates it."""
     return Team.objects.filter(name__iexact=name).first() or save(Team(name=name))
 
 

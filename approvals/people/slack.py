@@ -31,7 +31,7 @@ class Member:
 
 @audited()
 def issue_code(*, by: Actor) -> str:
-    """For the person's own account: not even an admin makes one for another. It ends their earlier code."""
+    """Issues a code for the actor's own account, and ends their earlier one. Not even an admin issues another's."""
     user = by.current_user()
     if not settings.SAYSO_SLACK:
         raise NotFound("Slack is not set up here. Ask an admin.")

@@ -22,7 +22,7 @@ HORIZON = timedelta(days=366)
 
 @audited()
 def name_stand_in(away: User, deputy: User, *, by: Actor, first_day: date, last_day: date, zone: ZoneInfo) -> StandIn:
-    """Both days count in full, on the clocks of `zone`."""
+    """Names a stand-in. Both days count in full, in the time zone `zone`."""
     require_self_or_admin(by, away, "name a stand-in for someone else")
     _check_people(away, deputy)
     _check_days(first_day, last_day, timezone.localdate(timezone=zone))

@@ -191,7 +191,7 @@ def remove_team(team: Team, *, by: Actor) -> None:
 
 
 def why_teams_stay() -> dict[int, str]:
-    """By the team's id. One that is not here can be removed. Of several reasons, the last one found is given."""
+    """Why each team cannot be removed, by its id. A team that is absent can be. Of several reasons, the last wins."""
     reasons = {}
     for team in Team.objects.prefetch_related("destinations"):
         if destination := next((each for each in team.destinations.all() if not each.removed_at), None):

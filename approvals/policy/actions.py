@@ -26,7 +26,7 @@ SAMPLE_KEYS = [uuid.uuid5(uuid.NAMESPACE_URL, f"sayso:sample-rule:{number}") for
 
 @audited()
 def add_rule(draft: RuleDraft, *, by: Actor, key: uuid.UUID | None = None) -> Rule:
-    """With a `key`, sending it twice adds one rule."""
+    """Adds a rule. With a `key`, sending the same draft twice adds it once."""
     require_admin(by, "add a rule")
     if key and (added := Rule.objects.filter(key=key).first()):
         if added.retired_at:

@@ -20,7 +20,7 @@ Leaf = tuple[str, Schema, bool]
 ROWS_AT_ONCE = 200
 MAX_DEPTH = 4
 MAX_VISITS = 10_000
-"""A schema that contains itself has more fields than anyone could choose from."""
+"""The limit on listing a tool's fields. A recursive schema has more than anyone could choose from."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class KnownTool:
     description: str
     schema: dict[str, Any]
     needs_approval: bool
-    """Before rules have their say."""
+    """The tool's own default, which rules can override."""
 
     @cached_property
     def fields(self) -> dict[str, Schema]:
@@ -92,7 +92,7 @@ registered: list[Catalogue] = []
 
 
 def newest_first(rows: QuerySet[M]) -> Iterator[list[M]]:
-    """In batches, by their `number`. Through a pooler, `.iterator()` would fetch the whole history at once."""
+    """Yields batches by descending `number`. Through a pooler, `.iterator()` would fetch the whole history at once."""
     remaining = rows = rows.order_by("-number")
     while batch := list(remaining[:ROWS_AT_ONCE]):
         yield batch
@@ -100,5 +100,5 @@ def newest_first(rows: QuerySet[M]) -> Iterator[list[M]]:
 
 
 def known_tools() -> list[KnownTool]:
-    """One for each agent that has a tool of that name."""
+    """All tools, sorted by name. A tool that several agents have is listed once for each."""
     return sorted((tool for catalogue in registered for tool in catalogue.tools()), key=lambda tool: tool.name)

@@ -15,7 +15,7 @@ from approvals.policy.labels import counted, field_label, is_glob
 from approvals.policy.models import Effect, Rule
 from approvals.policy.readings import Readings, as_number, as_time
 
-IN_DOUBT: dict[str, str] = {
+IF_MISSING: dict[str, str] = {
     Effect.ALLOW: "the rule never allows its calls",
     Effect.REVIEW: "that condition holds of all its calls",
     Effect.BLOCK: "that condition holds of all its calls",
@@ -25,7 +25,7 @@ MAX_CHAINS = 200
 """How many combinations of rules in different stages are tried against the people there are."""
 
 
-class Reach:
+class Coverage:
     """Roughly which calls a rule covers, in a form that is quick to compare with that of every other rule."""
 
     def __init__(self, rule: Rule) -> None:
@@ -33,7 +33,7 @@ class Reach:
         self.choices: dict[str, set[object]] = {}
         self.floors: dict[str, tuple[Decimal, int]] = {}
         self.ceilings: dict[str, tuple[Decimal, int]] = {}
-        """A bound that leaves its own number out lies just beside it, at 1 or -1."""
+        """Each bound is a number and an offset: 1 or -1 if the bound excludes the number itself, else 0."""
         for each in rule.read_conditions():
             if each.op in ("eq", "in"):
                 options = Readings(each.value if each.op == "in" else [each.value])
@@ -42,8 +42,8 @@ class Reach:
                 bounds = self.floors if each.op in ("gt", "gte") else self.ceilings
                 bounds[each.field] = number, {"gt": 1, "lt": -1}.get(each.op, 0)
 
-    def overlaps(self, other: "Reach") -> bool:
-        """Whether one call could meet both rules. In doubt, it could."""
+    def overlaps(self, other: "Coverage") -> bool:
+        """Whether one call could match both rules. True if that cannot be determined."""
         for field, options in self.choices.items():
             if options.isdisjoint(other.choices.get(field, options)):
                 return False
@@ -56,14 +56,14 @@ class Reach:
         return fnmatchcase(self.rule.tool, other.rule.tool) or fnmatchcase(other.rule.tool, self.rule.tool)
 
 
-class Surroundings:
+class ReviewSetup:
     """The reviewers, and the review rules in force. Each is read once, however many rules are checked."""
 
     def __init__(self) -> None:
         self._people: dict[Team | None, set[int]] = {}
 
     def reviewers(self, team: Team | None, escalate_to: Team | None = None) -> set[int]:
-        """With no `team`, all of them."""
+        """The ids of the active reviewers in either team. With no `team`, those of all active reviewers."""
         if team not in self._people:
             people = User.objects.with_role(Role.REVIEWER).filter(is_active=True)
             if team:
@@ -76,35 +76,42 @@ class Surroundings:
         return set(passkeys.usable().values_list("user", flat=True))
 
     @cached_property
-    def reviews(self) -> dict[tuple[int, object], list[Reach]]:
-        """By their stage and what they demand."""
-        found: dict[tuple[int, object], list[Reach]] = {}
+    def reviews(self) -> dict[tuple[int, object], list[Coverage]]:
+        """The review rules in force, grouped by their stage and what they demand."""
+        found: dict[tuple[int, object], list[Coverage]] = {}
         for rule in Rule.objects.in_force().filter(effect=Effect.REVIEW):
-            found.setdefault((rule.stage, (rule.team_id, rule.escalate_to_id, rule.approvals)), []).append(Reach(rule))
+            found.setdefault((rule.stage, (rule.team_id, rule.escalate_to_id, rule.approvals)), []).append(
+                Coverage(rule)
+            )
         return found
 
 
-def cautions(rule: Rule, known: list[KnownTool], around: Surroundings | None = None) -> list[str]:
+def cautions(rule: Rule, known: list[KnownTool], setup: ReviewSetup | None = None) -> list[str]:
     tools = [tool for tool in known if fnmatchcase(tool.name, rule.tool)]
-    found = [*_of_fields(rule, tools), *_of_choices(rule, tools), *_of_times(rule, tools), *_of_limits(rule, tools)]
+    found = [
+        *_missing_fields(rule, tools),
+        *_impossible_values(rule, tools),
+        *_times_without_zone(rule, tools),
+        *_limit_cautions(rule, tools),
+    ]
     if not tools:
         found.append(f"No known tool matches {rule.tool}, so check its spelling. Names are case-sensitive.")
     if rule.effect == Effect.ALLOW:
-        found += _of_allowing(rule, tools)
+        found += _allow_cautions(rule, tools)
     if rule.effect == Effect.REVIEW:
-        around = around or Surroundings()
-        found += [*_of_the_quorum(rule, around), *_of_stages(rule, around)]
+        setup = setup or ReviewSetup()
+        found += [*_quorum_cautions(rule, setup), *_stage_cautions(rule, setup)]
     return found
 
 
-def _of_fields(rule: Rule, tools: list[KnownTool]) -> Iterator[str]:
+def _missing_fields(rule: Rule, tools: list[KnownTool]) -> Iterator[str]:
     for field in dict.fromkeys(each.field for each in rule.read_conditions() if each.field.startswith("args.")):
-        if lacking := [tool for tool in tools if tool.schema and not _has(tool, field)]:
+        if lacking := [tool for tool in tools if tool.schema and not _has_field(tool, field)]:
             which = "it has" if len({tool.name for tool in lacking}) == 1 else "each has"
-            yield f"{_names(lacking)}: {which} no value at {field_label(field)}, so {IN_DOUBT[rule.effect]}."
+            yield f"{_names(lacking)}: {which} no value at {field_label(field)}, so {IF_MISSING[rule.effect]}."
 
 
-def _of_choices(rule: Rule, tools: list[KnownTool]) -> Iterator[str]:
+def _impossible_values(rule: Rule, tools: list[KnownTool]) -> Iterator[str]:
     for condition in rule.read_conditions():
         choices = [tool.fields.get(condition.field, {}).get("enum") for tool in tools]
         if condition.op in ("eq", "ne", "in") and choices and all(choices):
@@ -114,7 +121,7 @@ def _of_choices(rule: Rule, tools: list[KnownTool]) -> Iterator[str]:
                     yield f"{field_label(condition.field)} is never “{value}”. It is one of: {', '.join(offered)}."
 
 
-def _of_times(rule: Rule, tools: list[KnownTool]) -> Iterator[str]:
+def _times_without_zone(rule: Rule, tools: list[KnownTool]) -> Iterator[str]:
     for condition in rule.read_conditions():
         formats = {tool.fields.get(condition.field, {}).get("format") for tool in tools}
         if "date-time" in formats and (bound := as_time(condition.value)) and not bound.tzinfo:
@@ -124,15 +131,16 @@ def _of_times(rule: Rule, tools: list[KnownTool]) -> Iterator[str]:
             )
 
 
-def _of_limits(rule: Rule, tools: list[KnownTool]) -> Iterator[str]:
+def _limit_cautions(rule: Rule, tools: list[KnownTool]) -> Iterator[str]:
     limits = rule.read_limits()
     named = dict.fromkeys(field for limit in limits for field in (limit.sum, *limit.by) if field)
     for field in (field for field in named if field.startswith("args.")):
-        fate = "so every such call counts as past the limit"
+        result = "so every such call counts as past the limit"
+        label = field_label(field)
         if lists := [tool for tool in tools if field in tool.lists]:
-            yield f"{_names(lists)}: {field_label(field)} is a list or inside one, and a limit needs one value, {fate}."
-        if lacking := [tool for tool in tools if tool.schema and not _has(tool, field)]:
-            yield f"{_names(lacking)}: there is no value at {field_label(field)}, {fate}."
+            yield f"{_names(lists)}: {label} is a list or inside one, and a limit needs one value, {result}."
+        if lacking := [tool for tool in tools if tool.schema and not _has_field(tool, field)]:
+            yield f"{_names(lacking)}: there is no value at {label}, {result}."
     if not (sums := [limit for limit in limits if limit.sum]):
         return
     fixed = {
@@ -152,12 +160,12 @@ def _of_limits(rule: Rule, tools: list[KnownTool]) -> Iterator[str]:
         )
 
 
-def _has(tool: KnownTool, field: str) -> bool:
+def _has_field(tool: KnownTool, field: str) -> bool:
     open_ended = [name for name, schema in tool.fields.items() if schema.get("type", "object") == "object"]
     return field in tool.fields or any(field.startswith(f"{name}.") for name in open_ended)
 
 
-def _of_allowing(rule: Rule, tools: list[KnownTool]) -> Iterator[str]:
+def _allow_cautions(rule: Rule, tools: list[KnownTool]) -> Iterator[str]:
     if is_glob(rule.tool):
         gated = [tool for tool in tools if tool.needs_approval]
         today = f"lifts the approval from {_names(gated)}, and" if gated else "lifts the approval"
@@ -165,14 +173,14 @@ def _of_allowing(rule: Rule, tools: list[KnownTool]) -> Iterator[str]:
     conditions = rule.read_conditions()
     summed = {limit.sum for limit in rule.read_limits()}  # a negative number counts as past the limit
     for condition in conditions:
-        if condition.op == "glob" and (example := _surprise(condition.value)):
+        if condition.op == "glob" and (example := _unintended_match(condition.value)):
             yield f"A * matches anything, so “{condition.value}” also allows “{example}”."
         if condition.field not in summed and _has_no_floor(condition, conditions, tools):
             name = field_label(condition.field)
             yield f"The rule allows any negative number too. To stop that, add “{name} is at least 0”."
 
 
-def _surprise(pattern: str) -> str | None:
+def _unintended_match(pattern: str) -> str | None:
     """A value that matches, and that the author is unlikely to have had in mind."""
     if "*" not in pattern or "[" in pattern:
         return None
@@ -194,45 +202,45 @@ def _has_no_floor(condition: Condition, conditions: list[Condition], tools: list
     return any(not {"minimum", "exclusiveMinimum"} & schema.keys() for schema in schemas)
 
 
-def _of_the_quorum(rule: Rule, around: Surroundings) -> Iterator[str]:
-    count, where = len(around.reviewers(rule.team)), f"in {rule.team}" if rule.team else "in all"
+def _quorum_cautions(rule: Rule, setup: ReviewSetup) -> Iterator[str]:
+    count, where = len(setup.reviewers(rule.team)), f"in {rule.team}" if rule.team else "in all"
     there = f"There {'is' if count == 1 else 'are'} {counted(count, 'active reviewer')} {where}"
     if count < rule.approvals:
-        until = " until it escalates" if len(around.reviewers(rule.team, rule.escalate_to)) >= rule.approvals else ""
+        until = " until it escalates" if len(setup.reviewers(rule.team, rule.escalate_to)) >= rule.approvals else ""
         yield f"{there}, and the rule needs {rule.approvals}. No such call could be approved{until}."
     elif count == rule.approvals and not rule.allow_starter:
         yield f"{there}, and the rule needs {rule.approvals}. That is too few for a run that one of them starts."
-    if rule.escalate_to and not around.reviewers(rule.escalate_to):
+    if rule.escalate_to and not setup.reviewers(rule.escalate_to):
         yield f"There is no active reviewer in {rule.escalate_to}, so escalating reaches nobody."
     if rule.passkey and (obstacle := passkeys.Site.here().obstacle):
         yield f"No such call could be approved. {obstacle}"
-    elif rule.passkey and (holders := len(around.reviewers(rule.team) & around.passkey_holders)) < rule.approvals:
+    elif rule.passkey and (holders := len(setup.reviewers(rule.team) & setup.passkey_holders)) < rule.approvals:
         yield (
             f"{counted(holders, 'active reviewer')} {where} {'has' if holders == 1 else 'have'} a passkey, and the "
             f"rule needs {rule.approvals}. People add one on their account page."
         )
 
 
-def _of_stages(rule: Rule, around: Surroundings) -> Iterator[str]:
+def _stage_cautions(rule: Rule, setup: ReviewSetup) -> Iterator[str]:
     # For each other stage, the rules that could apply beside this one: one for each demand that they make.
-    beside: dict[int, list[Reach]] = {}
-    own = Reach(rule)
-    for (stage, _), alike in around.reviews.items():
+    beside: dict[int, list[Coverage]] = {}
+    own = Coverage(rule)
+    for (stage, _), alike in setup.reviews.items():
         overlapping = (other for other in alike if own.overlaps(other) and other.rule.key != rule.key)
         if stage != rule.stage and (other := next(overlapping, None)):
             beside.setdefault(stage, []).append(other)
     if rule.stage > 1 and not any(stage < rule.stage for stage in beside):
         yield f"No review in a lower stage covers these calls, so stage {rule.stage} opens at once."
 
-    companies = (
+    rule_sets = (
         others
         for size in range(1, len(beside) + 1)
         for stages in combinations(beside.values(), size)
         for others in product(*stages)
     )
-    for others in islice(companies, MAX_CHAINS):
+    for others in islice(rule_sets, MAX_CHAINS):
         chain = [rule, *(other.rule for other in others)]
-        pools = [around.reviewers(each.team, each.escalate_to) for each in chain]
+        pools = [setup.reviewers(each.team, each.escalate_to) for each in chain]
         count, needed = len(set().union(*pools)), sum(each.approvals for each in chain)
         # A rule that cannot be met by itself has its own caution.
         each_can_be_met = all(len(pool) >= each.approvals for pool, each in zip(pools, chain, strict=True))

@@ -1,4 +1,4 @@
-"""Whether a condition holds of a call. There are three answers: True, False, and None for "cannot tell"."""
+"""Evaluates a rule's condition against a call, as True, False, or None if it cannot be evaluated."""
 
 import operator
 import re
@@ -34,7 +34,7 @@ class Condition:
         match self.op:
             case "eq" | "ne" | "in":
                 options = Readings(self.value if self.op == "in" else [self.value])
-                answers = _among(found.readings, options, schema if path[0] == "args" else {}, path[1:], budget)
+                answers = _is_among(found.readings, options, schema if path[0] == "args" else {}, path[1:], budget)
                 if self.op == "ne":
                     answers = {None if equal is None else not equal for equal in answers}
             case "glob":
@@ -44,7 +44,9 @@ class Condition:
         return answers | {None} if found.is_missing else answers
 
 
-def _among(found: Readings, options: Readings, schema: Mapping[str, Any], path: list[str], budget: Budget) -> Answers:
+def _is_among(
+    found: Readings, options: Readings, schema: Mapping[str, Any], path: list[str], budget: Budget
+) -> Answers:
     """Compares the values that are like an option, and one of each kind for all the rest."""
     shared = [key for key in options.by_key if key in found.by_key]
     budget.spend(sum(len(found.by_key[key]) * (len(options.by_key[key]) + 4) for key in shared))
@@ -90,7 +92,7 @@ def _equal(found: Reading, expected: Reading, is_numeric: bool) -> bool | None:
         is_another_text = found.loose is not None and not is_numeric and found.value != str(expected.value)
         return None if found.number == expected.number and is_another_text else found.number == expected.number
     if found.loose is not None and expected.loose is not None:
-        # The tool may or may not tell "Legal " from "legal", so neither can we.
+        # The tool may or may not treat "Legal " as "legal", so the result is None.
         return found.value == expected.value or (None if found.loose == expected.loose else False)
     if expected.value is None:
         return found.value is None

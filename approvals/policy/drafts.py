@@ -41,8 +41,8 @@ Line = Annotated[
 Seconds = Annotated[int, Field(strict=True, ge=1, le=YEAR)]
 Problems = Iterator[tuple[str, str]]
 
-_SOUND_RULE = {"name": "-", "tool": "-", "effect": Effect.REVIEW}
-_SOUND_ITEMS = {"conditions": {"field": "agent", "op": "eq", "value": ""}, "limits": {"max": 1, "window": 1}}
+_VALID_RULE = {"name": "-", "tool": "-", "effect": Effect.REVIEW}
+_VALID_ITEMS = {"conditions": {"field": "agent", "op": "eq", "value": ""}, "limits": {"max": 1, "window": 1}}
 _TOO_LONG = 10**4300  # for Python to write it out
 
 
@@ -130,7 +130,7 @@ class RuleDraft(Body):
 
     @classmethod
     def all_problems(cls, data: Mapping[str, Any]) -> dict[str, str]:
-        """By field. Where `read` stops at a malformed field, this puts a sound one in its place and checks the rest."""
+        """All problems, by field. Unlike `read`, it replaces a malformed field with a valid one and checks the rest."""
         try:
             return dict(cls.model_validate(data)._problems())
         except ValidationError as error:
@@ -145,14 +145,14 @@ class RuleDraft(Body):
             if not path:
                 return found
             if len(path) > 1:
-                rest[str(path[0])][path[1]] = _SOUND_ITEMS[str(path[0])]
+                rest[str(path[0])][path[1]] = _VALID_ITEMS[str(path[0])]
             else:
                 rest.pop(str(path[0]), None)
-        others = cls.model_validate(_SOUND_RULE | rest)._problems()
+        others = cls.model_validate(_VALID_RULE | rest)._problems()
         return found | {field: why for field, why in others if field not in found}
 
     def as_rule(self) -> Rule:
-        """Not yet saved."""
+        """Builds an unsaved rule. Raises Invalid with the problems by field."""
         if problems := dict(self._problems()):
             raise Invalid.in_fields(problems)
         conditions = canonical.dumps([dict(condition) for condition in self.conditions])

@@ -39,7 +39,7 @@ def sentence(rule: Rule) -> str:
 
 
 def bound(limit: Limit) -> str:
-    """Such as "a total amount of 500 in 1 day for each customer"."""
+    """A limit in words, such as "a total amount of 500 in 1 day for each customer"."""
     most = f"a total {field_label(limit.sum)} of {grouped(limit.max)}" if limit.sum else counted(int(limit.max), "call")
     each = f" for each {' and '.join(map(field_label, limit.by))}" if limit.by else ""
     return f"{most} in {span(limit.window)}{each}"
@@ -71,7 +71,7 @@ def is_glob(pattern: str) -> bool:
 
 
 def in_units(seconds: int) -> tuple[int, str]:
-    """Exactly, in the largest unit that divides it."""
+    """A duration as a whole number of the largest unit that divides it."""
     unit = next(unit for unit, length in UNITS.items() if seconds % length == 0)
     return seconds // UNITS[unit], unit
 

@@ -12,7 +12,7 @@ from approvals.core.text import normalised
 from approvals.policy.readings import Reading, as_number
 
 EXACT = decimal.Context(prec=3 * canonical.MAX_ARGUMENTS, traps=[decimal.Inexact])
-"""For totals. It has room for any numbers that a call can hold, so nothing is ever rounded."""
+"""The decimal context for totals. It has room for any numbers that a call can hold, so nothing is ever rounded."""
 
 
 @dataclass(frozen=True)
@@ -20,19 +20,19 @@ class Limit:
     max: Decimal
     window: int
     sum: str | None = None
-    """A field. Without one, calls are counted."""
+    """The field to add up. Without one, calls are counted."""
     by: Sequence[str] = ()
     counter: str = ""
-    """Names its totals. Limits of one rule that add up the same thing share it, through all the rule's versions."""
+    """The id of its totals. Limits of one rule that add up the same thing share it, through all the rule's versions."""
 
     @property
     def measure(self) -> str:
-        """What it adds up. When this changes, its totals start again."""
+        """What the limit adds up, and by which fields. When this changes, its totals start again."""
         return canonical.dumps([self.sum, sorted(self.by)])
 
     def share_of(self, fields: Mapping[str, Any]) -> "Share":
-        amount = as_number(_at(fields, self.sum)) if self.sum else Decimal(1)
-        values = {field: _at(fields, field) for field in sorted(self.by)}
+        amount = as_number(_single_value(fields, self.sum)) if self.sum else Decimal(1)
+        values = {field: _single_value(fields, field) for field in sorted(self.by)}
         keys = [_group_key(value) for value in values.values()]
         if amount is None or amount < 0:
             return Share(self, unreadable=self.sum or "")
@@ -57,8 +57,8 @@ class Share:
         return bool(self.unreadable) or EXACT.add(used, self.amount) > self.limit.max
 
 
-def _at(fields: Mapping[str, Any], field: str) -> Any:
-    """None unless the field has exactly one value. Unlike a condition, it does not look into lists."""
+def _single_value(fields: Mapping[str, Any], field: str) -> Any:
+    """The field's value, or None unless it has exactly one. Unlike a condition, a limit does not look into lists."""
     value: Any = fields
     for key in normalised(field).split("."):
         found = [item for name, item in value.items() if normalised(name) == key] if isinstance(value, dict) else []

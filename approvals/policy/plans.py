@@ -30,7 +30,7 @@ class FileRule(RuleDraft):
 
 @dataclass(frozen=True)
 class Change:
-    """With no `old`, it adds a rule."""
+    """A new version of the rule `old`, or a new rule if `old` is None."""
 
     old: Rule | None
     new: Rule
@@ -44,7 +44,7 @@ class Plan:
     changes: list[Change]
     removals: list[Rule]
     left_alone: list[Rule]
-    """Those that the file lacks, unless they are pruned."""
+    """The rules that the file lacks, and that stay because they are not pruned."""
 
     @classmethod
     def of(cls, tables: list[Table], *, prune: bool) -> Self:

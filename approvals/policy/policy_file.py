@@ -38,9 +38,9 @@ def dumps(rules: Iterable[Rule]) -> str:
 
 
 def table_of(rule: Rule) -> Table:
-    """Without what is at its default."""
+    """The rule as a TOML table, without the fields that hold their defaults."""
     conditions = [
-        {"field": each.field, "op": each.op, "value": _written(each.value)} for each in rule.read_conditions()
+        {"field": each.field, "op": each.op, "value": _to_toml(each.value)} for each in rule.read_conditions()
     ]
     limits = [
         {key: each[key] for key in ("sum", "max", "window", "by") if each[key] not in (None, [])}
@@ -60,12 +60,12 @@ def read(path: str | os.PathLike[str]) -> list[Table]:
     if len(raw) > MAX_BYTES:
         raise TooLarge(f"{path} has more than {MAX_BYTES:,} bytes. Check that it is the policy file.")
     try:
-        document = tomllib.loads(raw.decode("utf-8-sig"), parse_float=_exact)
+        document = tomllib.loads(raw.decode("utf-8-sig"), parse_float=_parse_float)
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise Invalid(f"Line {line} of {path} is not UTF-8. Save the file as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        raise Invalid(f"{path} is not valid TOML: {clipped(str(error), 300)}.{_hint(raw, str(error))}") from None
+        raise Invalid(f"{path} is not valid TOML: {clipped(str(error), 300)}.{_syntax_hint(raw, str(error))}") from None
     except (ValueError, ArithmeticError, RecursionError):
         raise Invalid(f"{path} has a number that is too long, or brackets nested too deep. Simplify it.") from None
 
@@ -82,21 +82,23 @@ def read(path: str | os.PathLike[str]) -> list[Table]:
         for condition in table["conditions"] if isinstance(table.get("conditions"), list) else ():
             if isinstance(condition, dict) and "value" in condition:
                 value, op = condition["value"], str(condition.get("op"))
-                condition["value"] = [_meant(each, op) for each in value] if type(value) is list else _meant(value, op)
+                condition["value"] = (
+                    [_from_toml(each, op) for each in value] if type(value) is list else _from_toml(value, op)
+                )
     return tables
 
 
-def _exact(text: str) -> Any:
-    """As the API reads a number. `nan` and `inf` are left for the draft to refuse, by rule and field."""
+def _parse_float(text: str) -> Any:
+    """Reads a number as the API does. `nan` and `inf` are left for the draft to refuse, by rule and field."""
     number = Decimal(text)
     return canonical.loads(f"{number:e}") if number.is_finite() else number
 
 
-def _written(value: Any) -> Any:
-    return [_written(each) for each in value] if isinstance(value, list) else NULL if value is None else value
+def _to_toml(value: Any) -> Any:
+    return [_to_toml(each) for each in value] if isinstance(value, list) else NULL if value is None else value
 
 
-def _meant(value: Any, op: str) -> Any:
+def _from_toml(value: Any, op: str) -> Any:
     if isinstance(value, datetime | time) and op not in ORDERINGS:
         return value  # refused later: it would be compared as text, and its spelling is lost by now
     if isinstance(value, date):
@@ -104,7 +106,7 @@ def _meant(value: Any, op: str) -> Any:
     return None if value == NULL and value["null"] is True else value
 
 
-def _hint(raw: bytes, error: str) -> str:
+def _syntax_hint(raw: bytes, error: str) -> str:
     """What an editor or a paste may have done to the line that TOML complains of."""
     number = error.rpartition("(at line ")[2].partition(",")[0]
     line = raw.decode("utf-8-sig").split("\n")[int(number) - 1 if number.isdigit() else -1].removesuffix("\r")

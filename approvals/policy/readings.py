@@ -21,7 +21,7 @@ class Reading(NamedTuple):
     value: Any
     number: Decimal | None
     loose: str | None
-    """Of a text: without its case, the space at its ends, and the variant forms of its letters."""
+    """For a text: its form without case, the space at its ends, or the variant forms of its letters."""
 
     @classmethod
     def of(cls, value: Any) -> Self:
@@ -51,7 +51,7 @@ class Readings:
             self.by_kind[each.value if all(kind) else kind].append(each)
 
     def like(self, other: Reading) -> list[Reading]:
-        """Those that may be equal to it."""
+        """The values that may be equal to `other`."""
         return [*self.by_key.get(other.number, ()), *self.by_key.get(other.loose, ())]
 
     def one_of_each_kind(self) -> list[Reading]:

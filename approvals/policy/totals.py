@@ -31,7 +31,7 @@ def used(limit: Limit, total: str) -> Decimal:
 
 
 def add(shares: Iterable[Share], *, call: str, arguments: str, entry: int) -> None:
-    """Inside the audited transaction of the claim, with one share for each total."""
+    """Adds a call to its totals, with one share for each. Call it in the audited transaction of the claim."""
     for share in shares:
         now = timezone.now()
         at, running = Usage.objects.filter(total=share.total).values_list("at", "running").last() or (now, "0")
@@ -49,12 +49,12 @@ def add(shares: Iterable[Share], *, call: str, arguments: str, entry: int) -> No
 
 
 def take_back(call: str, arguments: str) -> None:
-    """An operator has found that the call's attempts with these arguments took no effect."""
+    """Stops counting the call's attempts with these arguments, which an operator found to have taken no effect."""
     Usage.objects.filter(call=call, arguments=arguments).update(took_no_effect=True)
 
 
 def put_back(call: str, arguments: str) -> None:
-    """One of those attempts has since been reported to have taken effect after all. The latest stands for it."""
+    """Counts the latest of those attempts again, after a late report that one took effect after all."""
     rows = Usage.objects.filter(call=call, arguments=arguments, took_no_effect=True)
     rows.filter(entry=rows.aggregate(latest=Max("entry", default=0))["latest"]).update(took_no_effect=False)
 
@@ -65,7 +65,7 @@ def taken_back(calls: Collection[str]) -> set[tuple[str, str]]:
 
 
 def forget_arguments(calls: Collection[str], aliases: Mapping[tuple[str, str], str]) -> None:
-    """For erased calls. Their amounts go on counting, and what was taken back is known by its alias from now on."""
+    """Drops the argument digests of erased calls. Amounts go on counting, and a taken-back attempt gets its alias."""
     for (call, arguments), alias in aliases.items():
         Usage.objects.filter(call=call, arguments=arguments).update(arguments=alias)
     Usage.objects.filter(call__in=calls).exclude(arguments__in=aliases.values()).update(arguments="")

@@ -42,13 +42,13 @@ def handle(kind: str, payload: Payload) -> None:
         _answer(_command, payload, partial(slack.call, "chat.postMessage", channel=payload["user_id"]))
     elif payload.get("type") == "view_submission":
         channel = payload["view"]["private_metadata"].partition(" ")[0]
-        _answer(_submit_denial, payload, _whisper(payload, channel), typed=_reason(payload))
+        _answer(_submit_denial, payload, _private_reply(payload, channel), typed=_reason(payload))
     elif payload.get("type") == "block_actions" and payload["actions"][0]["action_id"] in (Choice.APPROVE, Choice.DENY):
-        _answer(_click, payload, _whisper(payload, payload["container"]["channel_id"]))
+        _answer(_click, payload, _private_reply(payload, payload["container"]["channel_id"]))
 
 
 def _answer(act: Callable[[Payload], str], payload: Payload, tell: Callable[..., object], typed: str = "") -> None:
-    """A form has closed by the time that it is refused, so what was `typed` into it is given back."""
+    """Runs `act` and replies. A form has closed by the time it is refused, so the reply quotes what was `typed`."""
     try:
         if _is_new(payload) and (text := act(payload)):
             tell(**notice(text))
@@ -68,7 +68,7 @@ def _is_new(payload: Payload) -> bool:
         return cache.add(f"slack:{hashed(json.dumps(payload, sort_keys=True))}", True, REPEATS_SECONDS)
 
 
-def _whisper(payload: Payload, channel: str) -> Callable[..., object]:
+def _private_reply(payload: Payload, channel: str) -> Callable[..., object]:
     return partial(slack.call, "chat.postEphemeral", channel=channel, user=payload["user"]["id"])
 
 
@@ -89,7 +89,7 @@ def _command(payload: Payload) -> str:
 
 
 def _click(payload: Payload) -> str:
-    by, button, message = _clicker(payload), payload["actions"][0], payload["container"]
+    by, button, message = _actor_of_click(payload), payload["actions"][0], payload["container"]
     offer = _offer(button.get("value", ""))
     posts = SlackPost.objects.filter(request=offer.request, channel=message["channel_id"], ts=message["message_ts"])
     if posts.filter(destination__sends_values=False).exists():
@@ -106,12 +106,12 @@ def _click(payload: Payload) -> str:
 
 
 def _submit_denial(payload: Payload) -> str:
-    by, offer = _clicker(payload), _offer(payload["view"]["private_metadata"].partition(" ")[2])
+    by, offer = _actor_of_click(payload), _offer(payload["view"]["private_metadata"].partition(" ")[2])
     decide(offer.request, by=by, action=Choice.DENY, digest=offer.digest, reason=_reason(payload))
     return ""
 
 
-def _clicker(payload: Payload) -> Actor:
+def _actor_of_click(payload: Payload) -> Actor:
     """In a channel that is shared with another company, a person's workspace is not the channel's."""
     user = payload["user"]
     return _actor(Member(user.get("team_id") or payload["team"]["id"], user["id"]))
@@ -134,7 +134,7 @@ def _offer(signed: str) -> Offer:
 
 
 def _could_deny(by: Actor, offer: Offer) -> bool:
-    """Nobody should write a reason in vain. If they could not, `decide` says why, and puts the attempt on record."""
+    """Checked before asking for a reason. If it is false, `decide` says why, and puts the attempt on record."""
     user = by.current_user()
     try:
         request = access.get_request(user, offer.request)

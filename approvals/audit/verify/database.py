@@ -94,7 +94,7 @@ def _problem_in(entry: Entry) -> str:
 
 
 def _fault_in_erasure(entry: Entry) -> Fault | None:
-    """Each entry that it lists must cite it, or a later erasure could restate what a checkpoint had fixed."""
+    """Each entry that an erasure lists must cite it, or a later erasure could restate what a checkpoint fixed."""
     if entry.action != ERASURE:
         return None
     strays = Entry.objects.filter(seq__in=repeated_in(entry.data)).exclude(erased_by=entry.seq)

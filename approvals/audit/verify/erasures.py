@@ -17,7 +17,7 @@ _BLOCK = 1024
 
 
 class Erasures:
-    """Give it each entry of a file in order, once it has been found to match its hash."""
+    """Tracks the erasures in a file. Pass it each entry in order, after checking the entry's hash."""
 
     def __init__(self) -> None:
         self.erased = 0

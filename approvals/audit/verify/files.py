@@ -42,7 +42,7 @@ class Line:
         return fields
 
 
-def read_lines(file: io.BufferedReader) -> Iterator[Line]:
+def _read_lines(file: io.BufferedReader) -> Iterator[Line]:
     """The file's lines that are not blank. Only CR and LF end a line."""
     with _as_text(file, "file") as text:
         for number in count(1):
@@ -102,10 +102,10 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def verify_file(file: io.BufferedReader, checkpoint: Checkpoint | None, key: Callable[[], str]) -> Report:
-    """`key` gives the public key to trust. It is asked only if something is signed."""
+    """Verifies a log or evidence. `key` returns the public key to trust, and is called only if something is signed."""
     if checkpoint:
         signatures.require_signed(checkpoint, key())
-    lines = read_lines(file)
+    lines = _read_lines(file)
     if not (first := next(lines, None)):
         raise Unverified("The file is empty, so it shows nothing. Export it again.")
     erasures, statement = Erasures(), _statement_in(first)
@@ -114,7 +114,7 @@ def verify_file(file: io.BufferedReader, checkpoint: Checkpoint | None, key: Cal
         signatures.require_signed(statement, key())
         _walk_evidence(lines, statement, checkpoint, erasures, passkeys)
         if checkpoint:
-            _require_tied(statement, checkpoint)
+            _require_linked(statement, checkpoint)
         report = reports.of_evidence(statement, checkpoint)
     else:
         report = reports.of_log(_walk_log(chain([first], lines), checkpoint, erasures, passkeys), checkpoint)
@@ -136,8 +136,8 @@ def require_length(length: int, checkpoint: Checkpoint | None, advice: str = "")
 def _walk_log(lines: Iterable[Line], checkpoint: Checkpoint | None, erasures: Erasures, passkeys: Signatures) -> int:
     reached = START
     for line in lines:
-        with _reading(line, reached.seq + 1):
-            reached = _step(found := _entry(line.fields()), reached.seq + 1, reached, erasures)
+        with _reporting_unreadable(line, reached.seq + 1):
+            reached = _check_link(found := _entry(line.fields()), reached.seq + 1, reached, erasures)
         require_agreement(reached, checkpoint)
         if isinstance(found, Record):
             passkeys.read(found)
@@ -150,12 +150,12 @@ def _walk_evidence(
     lines: Iterable[Line], statement: Statement, checkpoint: Checkpoint | None, erasures: Erasures, passkeys: Signatures
 ) -> None:
     listed = {entry.seq: entry.hash for entry in statement.entries}
-    due, reached = _numbers_due(statement), START
+    due, reached = _expected_numbers(statement), START
     for line in lines:
         if (seq := next(due, None)) is None:
             raise Unverified(f"Line {line.number:,} was added after the evidence was signed.")
-        with _reading(line, seq):
-            reached = _step(found := _record_or_link(line, seq, in_full=seq in listed), seq, reached, erasures)
+        with _reporting_unreadable(line, seq):
+            reached = _check_link(found := _record_or_link(line, seq, in_full=seq in listed), seq, reached, erasures)
         if listed.get(seq, reached.hash) != reached.hash:
             _fail(seq, "is not the one that was signed")
         if statement.linked_to and statement.linked_to.seq == seq and statement.linked_to.hash != reached.hash:
@@ -167,7 +167,7 @@ def _walk_evidence(
         _fail(seq, "is missing")
 
 
-def _numbers_due(statement: Statement) -> Iterator[int]:
+def _expected_numbers(statement: Statement) -> Iterator[int]:
     """Every number from the first entry to where the links end, and then those of the remaining entries."""
     end = statement.linked_to.seq if statement.linked_to else 0
     yield from range(statement.entries[0].seq, end + 1)
@@ -186,7 +186,7 @@ def _record_or_link(line: Line, seq: int, *, in_full: bool) -> Record | Erased |
     return found
 
 
-def _step(found: Record | Erased | Link, seq: int, before: Position, erasures: Erasures) -> Position:
+def _check_link(found: Record | Erased | Link, seq: int, before: Position, erasures: Erasures) -> Position:
     if found.seq != seq:
         _fail(seq, f"is missing or out of order. Entry {found.seq:,} is in its place")
     if isinstance(found, Link):
@@ -200,7 +200,7 @@ def _step(found: Record | Erased | Link, seq: int, before: Position, erasures: E
     return Position(seq, found.hash)
 
 
-def _require_tied(statement: Statement, checkpoint: Checkpoint) -> None:
+def _require_linked(statement: Statement, checkpoint: Checkpoint) -> None:
     """Fails if the evidence cannot be compared with the checkpoint, since passing would imply that it was."""
     if checkpoint.seq < statement.entries[0].seq:
         raise Unverified("The checkpoint is older than these entries, so it says nothing of them. Use a later one.")
@@ -212,7 +212,7 @@ def _require_tied(statement: Statement, checkpoint: Checkpoint) -> None:
 
 
 def _statement_in(first: Line) -> Statement | None:
-    with _reading(first, 1):
+    with _reporting_unreadable(first, 1):
         fields = first.fields()
     if fields.get("type") == "checkpoint":
         raise Unverified("That file is a checkpoint. Give it as the checkpoint, to check a log against it.")
@@ -223,7 +223,7 @@ def _statement_in(first: Line) -> Statement | None:
 
 
 @contextmanager
-def _reading(line: Line, seq: int) -> Iterator[None]:
+def _reporting_unreadable(line: Line, seq: int) -> Iterator[None]:
     try:
         yield
     except (ValueError, RecursionError) as reason:

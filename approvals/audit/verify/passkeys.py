@@ -13,7 +13,7 @@ from approvals.core.assertions import Assertion
 
 @dataclass
 class Approval:
-    """One whose signature holds."""
+    """An approval whose signature is valid."""
 
     entry: Record
     enrolment: int
@@ -24,10 +24,10 @@ class Approval:
 
 
 class Signatures:
-    """Give it each entry whose hash has been checked, in order. So a key counts only between its two entries."""
+    """Checks signatures. Pass it the verified entries in order: a key counts only from its addition to its removal."""
 
     ACTIONS = ("passkey.added", "passkey.removed", "decision.made")
-    """It ignores the others."""
+    """Entries with any other action are ignored."""
 
     def __init__(self) -> None:
         self.count = 0
@@ -58,7 +58,7 @@ class Signatures:
             self._check(entry)
 
     def _check(self, entry: Record) -> Record:
-        """Returns the key's enrolment."""
+        """Verifies a decision's signature, and returns the entry that added its passkey."""
         person, details = entry.actor.name, entry.details
         try:
             assertion = Assertion.model_validate(details["passkey"])
@@ -71,7 +71,7 @@ class Signatures:
             key = enrolment.details
             if details["choice"] not in ("approve", "edit") or urlsplit(assertion.origin).hostname != key["rp_id"]:
                 raise ValueError
-            signed = details["choice"], person, _request_id(entry), details["seen"], _approved(entry)
+            signed = details["choice"], person, _request_id(entry), details["seen"], _approved_digest(entry)
             assertion.verify(assertions.of_decision(*signed), key["public_key"], key["rp_id"])
         except ValueError:
             raise _fault(entry, "has a passkey signature that is not for this decision") from None
@@ -115,11 +115,11 @@ class SignedRequests(Signatures):
         elif entry.action == "decision.made" and details.get("choice") == "edit" and entry.subject in self._revisions:
             self._revisions[entry.subject].append(entry)
         elif entry.action == "approval.uncounted":
-            for approval in self._standing(entry):
+            for approval in self._counting_approvals(entry):
                 approval.stands = approval.entry.actor.name != details["user"]
         elif entry.action == "call.claimed":
-            for approval in self._standing(entry):
-                if _approved(approval.entry) == details["digest"]:
+            for approval in self._counting_approvals(entry):
+                if _approved_digest(approval.entry) == details["digest"]:
                     if any(details[field] != approval.revision[field] for field in ("tool", "arguments")):
                         raise _fault(entry, f"claims another call than was signed in entry {approval.entry.seq:,}")
                     approval.was_claimed = approval.entry.actor.name in details["approvers"]
@@ -131,13 +131,13 @@ class SignedRequests(Signatures):
         if not (revisions := self._revisions.get(entry.subject)):
             raise _fault(entry, "is signed for a request that the file does not show")
         revision = revisions[-1].details
-        is_as_signed = _digest(_request_id(entry), revision) == revision["digest"] == _approved(entry)
+        is_as_signed = _digest(_request_id(entry), revision) == revision["digest"] == _approved_digest(entry)
         if not is_as_signed or any(entry.details[field] != revision[field] for field in ("tool", "arguments")):
             raise _fault(entry, f"is signed for another request than entry {revisions[-1].seq:,} shows")
         self._approvals.append(Approval(entry, enrolment.seq, revision))
         return enrolment
 
-    def _standing(self, entry: Record) -> list[Approval]:
+    def _counting_approvals(self, entry: Record) -> list[Approval]:
         return [each for each in self._approvals if each.stands and each.entry.subject == entry.subject]
 
 
@@ -145,8 +145,8 @@ def _request_id(entry: Record) -> str:
     return entry.subject.removeprefix("request:")
 
 
-def _approved(decision: Record) -> str:
-    """The digest of the revision that it approves."""
+def _approved_digest(decision: Record) -> str:
+    """The digest of the revision that the decision approves."""
     return str(decision.details["digest" if decision.details["choice"] == "edit" else "seen"])
 
 

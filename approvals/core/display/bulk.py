@@ -6,8 +6,8 @@ from typing import Any
 from approvals.core.display import hidden
 
 MAX_PARTS = 2000
-MAX_SHARING = 100
-"""An object with more fields than this is not taken apart to save its small ones."""
+MAX_FIELDS_TO_SPLIT = 100
+"""An object with more fields than this is shown whole as JSON, and not field by field."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,11 @@ def folded(value: Any, limit: int = MAX_PARTS) -> Any:
         return value
     if isinstance(value, NotGiven):
         return NotGiven(folded(value.default, limit))
-    if not isinstance(value, dict) or len(value) > MAX_SHARING or (names := parts(list(value), limit)) > limit // 2:
+    if (
+        not isinstance(value, dict)
+        or len(value) > MAX_FIELDS_TO_SPLIT
+        or (names := parts(list(value), limit)) > limit // 2
+    ):
         return Bulk(value)
     left, fields = limit - names, dict(value)
     sizes = {key: parts(item, left) for key, item in value.items()}

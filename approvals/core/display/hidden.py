@@ -21,10 +21,10 @@ _KEYCAP = "\u20e3"
 _IDEOGRAPHIC_SPACE = "\u3000"
 
 MAX_REPLACED = 16
-"""For so few characters, a pass for each is many times quicker than one translation."""
+"""Up to this many distinct characters, `str.replace` for each is many times quicker than one `str.translate`."""
 MAX_MARKS = 1000
 MAX_CANDIDATES = 20_000
-"""Past either, the rest of a text has all that may be hidden spelled out as plain text, wherever it stands."""
+"""Past either limit, each possibly hidden character in the rest of the text is spelled out, without a highlight."""
 
 
 class Piece(NamedTuple):
@@ -50,7 +50,7 @@ def pieces(text: str) -> Iterator[Piece]:
 
 
 def spelled(text: str, spell: Callable[[str], str]) -> str:
-    """With `spell` applied to each character that may be hidden. Tabs and line endings stay."""
+    """The text with `spell` applied to each character that may be hidden. Tabs and line endings stay."""
     suspects = {each for each in set(text).difference("\t\r\n ") if not each.isprintable() or _BLANK.match(each)}
     table = {ord(each): spell(each) for each in suspects if _is_hidden(each)}
     if len(table) > MAX_REPLACED:
@@ -70,7 +70,7 @@ def has_hidden(text: str) -> bool:
 
 
 def count(text: str) -> int:
-    """Of the marks that it gets."""
+    """How many marks of hidden text it takes to show the text."""
     return sum(1 for piece in pieces(text) if piece.meaning)
 
 
@@ -90,7 +90,7 @@ def _marks(match: re.Match[str], text: str) -> list[Piece]:
         return [Piece("\n"), Piece(f"[{blank:,} blank lines]", "Blank lines, folded"), Piece("\n")]
     if match["gap"]:
         return [Piece(f"[{len(found):,} spaces]", "Spaces, folded")]
-    if not _belongs(text, match.start()):
+    if not _is_ordinary_spelling(text, match.start()):
         return [Piece(_code(found), unicodedata.name(found, "control character").capitalize())]
     return []
 
@@ -102,8 +102,8 @@ def _is_hidden(character: str) -> bool:
     return category[0] in "CZ" or bool(_BLANK.match(character))
 
 
-def _belongs(text: str, at: int) -> bool:
-    """Whether it is ordinary spelling here: one joiner inside a Persian word or an emoji, a space in Chinese."""
+def _is_ordinary_spelling(text: str, at: int) -> bool:
+    """Whether the character is normal here: one joiner inside a Persian word or an emoji, a space in Chinese."""
     character, before, after = text[at], text[max(at - 1, 0) : at], text[at + 1 : at + 2]
     if character == _EMOJI_STYLE:
         return bool(_EMOJI.match(before)) or after == _KEYCAP

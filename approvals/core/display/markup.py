@@ -15,31 +15,31 @@ from approvals.core.display import hidden
 MAX_DIFF_LINES = 5000
 MAX_MARKDOWN = 100_000
 MARKDOWN_STEPS = 30_000
-"""For the longest text. One that is shorter gets 1,000 and one for each character, if that is less."""
+"""The most steps for one text. A short text gets 1,000, and one more for each character."""
 
 
-def _pay_for_block(state: StateBlock, *_: object) -> bool:
-    """A rule that matches nothing. It is tried at each line, and pays for the tokens made since, such as a row's."""
+def _charge_for_block(state: StateBlock, *_: object) -> bool:
+    """A Markdown rule that matches nothing. It is tried at each line, and charges for the tokens made since."""
     state.env["budget"].spend(1 + len(state.tokens) - state.env["tokens"])
     state.env["tokens"] = len(state.tokens)
     return False
 
 
-def _pay_for_inline(state: StateInline, *_: object) -> bool:
+def _charge_for_inline(state: StateInline, *_: object) -> bool:
     state.env["budget"].spend(1 + len(state.src) // 20_000)  # some rules copy the rest of the paragraph
     return False
 
 
 _MARKDOWN = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
 _MARKDOWN.disable(["image", "reference"])  # a reference's definition would vanish from the page
-_MARKDOWN.block.ruler.before("table", "budget", _pay_for_block, {"alt": ["paragraph", "blockquote", "list"]})
-_MARKDOWN.inline.ruler.before("text", "budget", _pay_for_inline)
+_MARKDOWN.block.ruler.before("table", "budget", _charge_for_block, {"alt": ["paragraph", "blockquote", "list"]})
+_MARKDOWN.inline.ruler.before("text", "budget", _charge_for_inline)
 _HUNK = re.compile(r"^@@ -\d+(,\d+)? \+\d+(,\d+)? @@", re.MULTILINE)
 _LINE_KINDS = {"+": "added", "-": "removed", "@": "hunk"}
 
 
 def visible(text: object) -> SafeString:
-    """Isolated, so that right-to-left text cannot reorder what stands around it."""
+    """The text as HTML with hidden characters marked, and isolated so that right-to-left text reorders nothing else."""
     return format_html("<bdi>{}</bdi>", _marked(str(text)))
 
 
@@ -67,7 +67,7 @@ def highlighted(program: str, statement: str, at: int) -> SafeString:
 
 
 def markdown(text: str) -> SafeString:
-    """Without raw HTML or images, so nothing runs and nothing is fetched."""
+    """Renders Markdown without raw HTML or images, so nothing runs and nothing is fetched."""
     try:
         rendered = _rendered(text)
     except Spent:

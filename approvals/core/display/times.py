@@ -19,7 +19,7 @@ def duration(length: float | timedelta) -> str:
     return f"{minutes} min"
 
 
-def relative(moment: datetime) -> str:
+def _relative(moment: datetime) -> str:
     seconds = (moment - timezone.now()).total_seconds()
     if abs(seconds) < 60:
         return "in under a minute" if seconds > 1 else "just now"
@@ -33,8 +33,8 @@ def time(moment: datetime, style: str = "short") -> SafeString:
     text = {
         "short": f"{moment.day} {moment:%b, %H:%M} UTC",
         "exact": exact,
-        "relative": relative(moment),
-        "left": f"{relative(moment).removeprefix('in ')} left",
+        "relative": _relative(moment),
+        "left": f"{_relative(moment).removeprefix('in ')} left",
     }[style]
     stamp = moment.isoformat(timespec="milliseconds")
     return format_html('<time datetime="{}" data-style="{}" title="{}">{}</time>', stamp, style, exact, text)

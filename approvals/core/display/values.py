@@ -17,11 +17,11 @@ SHORT = 24
 MAX_IN_LINE = 16
 MAX_COLUMNS = 4
 NAME_END = 40
-"""How much of a name says what kind of value it holds. A key can be as long as a call."""
+"""Only this many characters at the end of a name are read for its kind, because a key can be as long as a call."""
 _WORDS = {"null": "No value", "true": "Yes", "false": "No", '""': "Empty", "[]": "Empty list", "{}": "Empty object"}
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 _LIKE_A_NUMBER = re.compile(r"-?[0-9]+(,[0-9]{3})*(\.[0-9]+)?([eE][+-]?[0-9]+)?")
-_ID = re.compile(
+_ID_NAME = re.compile(
     r"(?:^|[\W_]|(?<=[a-z])(?=[A-Z]))(?i:(?:[gpu]?id|number|code)s?|no|nr|pk|key|ref|reference|serial|sku|pin|zip|"
     r"postcode|phone|port|version|timestamp)$|^(?i:account|customer|invoice|issue|order|ticket|user)$"
 )
@@ -61,11 +61,11 @@ def grouped(number: int | float | Decimal | str, name: str = "") -> str:
 
 
 def names_an_id(name: str) -> bool:
-    return bool(_ID.search(name[-NAME_END:]))
+    return bool(_ID_NAME.search(name[-NAME_END:]))
 
 
 def dollars(cost: str | None) -> str:
-    """To the cent, or to two significant digits if that is finer, so that a small cost never reads as none."""
+    """Formats a cost to the cent, or to two significant digits if that is finer, so that it never reads as zero."""
     if not cost:
         return "unknown"
     amount = Decimal(cost)
@@ -73,7 +73,7 @@ def dollars(cost: str | None) -> str:
 
 
 def plain(value: Any, name: str = "") -> str:
-    """On one line, for a sentence."""
+    """The value as one line of text, for use in a sentence."""
     if isinstance(value, str):
         return value
     if _is_number(value):
@@ -97,7 +97,7 @@ def _formatted(value: Any, name: str) -> SafeString:
     if isinstance(value, Bulk):
         unit = "items" if isinstance(value.value, list) else "fields" if isinstance(value.value, dict) else "characters"
         note = f"{len(value.value):,} {unit}. All of them follow, as JSON."
-        return format_html('<small class="length">{}</small>{}', note, _in_a_box(_in_lines(value.value)))
+        return format_html('<small class="length">{}</small>{}', note, _code_block(_compact_json(value.value)))
     if isinstance(value, Noted):
         return format_html("{}{}", _formatted(value.value, name), value.note)
     if isinstance(value, NotGiven):
@@ -121,20 +121,20 @@ def _formatted(value: Any, name: str) -> SafeString:
 def indented(value: Any) -> str:
     """JSON in which hidden characters are JSON's own escapes, so that they show in a text box too."""
     if parts(value) > MAX_PARTS:
-        return _in_lines(value)
+        return _compact_json(value)
     return _escaped(json.dumps(value, indent=2, ensure_ascii=False, default=str))
 
 
 def as_json(value: Any) -> SafeString:
-    return _in_a_box(indented(value))
+    return _code_block(indented(value))
 
 
-def _in_a_box(text: str) -> SafeString:
+def _code_block(text: str) -> SafeString:
     return format_html('<pre class="code" dir="ltr">{}</pre>', text)
 
 
-def _in_lines(value: Any) -> str:
-    """With a line for each record of a list, and no indentation, which could make it thirty times as long."""
+def _compact_json(value: Any) -> str:
+    """JSON with a line for each record of a list. Indentation could make it thirty times as long, so it has none."""
     text = json.dumps(value, separators=(",\r", ": "), ensure_ascii=False, default=_as_data)
     return _escaped(text.replace("},\r{", "},\n{").replace("\r", " "))  # JSON has escaped any other \r
 
@@ -157,7 +157,7 @@ def _items(values: list[Any], name: str) -> SafeString:
 
 
 def _table(rows: list[dict[str, Any]]) -> SafeString:
-    kinds = {name: "numeric" if all(_is_number(_bare(row[name])) for row in rows) else "" for name in rows[0]}
+    kinds = {name: "numeric" if all(_is_number(_without_note(row[name])) for row in rows) else "" for name in rows[0]}
     head = format_html_join("", '<th scope="col" class="{}">{}</th>', ((kinds[name], visible(name)) for name in kinds))
     cells = (((kinds[name], _formatted(item, name)) for name, item in row.items()) for row in rows)
     body = ((format_html_join("", '<td class="{}">{}</td>', row),) for row in cells)
@@ -169,10 +169,10 @@ def _is_table(rows: list[Any]) -> bool:
     if len(rows) < 2 or not all(isinstance(row, dict) and list(row) == list(rows[0]) for row in rows):
         return False
     has_names = 0 < len(rows[0]) <= MAX_COLUMNS and all(name.strip() for name in rows[0])
-    return has_names and all(_is_short(_bare(item)) for row in rows for item in row.values())
+    return has_names and all(_is_short(_without_note(item)) for row in rows for item in row.values())
 
 
-def _bare(value: Any) -> Any:
+def _without_note(value: Any) -> Any:
     return value.value if isinstance(value, Noted) else value
 
 
@@ -185,7 +185,7 @@ def _is_short(value: Any) -> bool:
 
 
 def _needs_quotes(value: Any) -> bool:
-    """Text that would pass for a keyword, a number, or for the same text without the space at its ends."""
+    """Whether a text would pass for a keyword, a number, or the same text without the space at its ends."""
     if not isinstance(value, str):
         return False
     is_prose = len(value) > LONG or "\n" in value.strip()
@@ -198,11 +198,13 @@ def _is_number(value: Any) -> bool:
 
 
 # Records hold both amounts and order numbers as strings of digits, and only amounts get separators.
-_NAME = re.compile(r"(?:^|[_.])(?:amount|balance|budget|cost|fee|price|remaining|total)(?:_left)?$", re.IGNORECASE)
+_AMOUNT_NAME = re.compile(
+    r"(?:^|[_.])(?:amount|balance|budget|cost|fee|price|remaining|total)(?:_left)?$", re.IGNORECASE
+)
 
 
 def names_an_amount(name: str) -> bool:
-    return bool(_NAME.search(name[-NAME_END:]))
+    return bool(_AMOUNT_NAME.search(name[-NAME_END:]))
 
 
 def is_numeral(value: Any) -> bool:
@@ -210,7 +212,7 @@ def is_numeral(value: Any) -> bool:
 
 
 def is_amount(name: str, value: Any, summary: str) -> bool:
-    """It has a fraction or the name of an amount, or the tool's own summary gives it separators."""
+    """Whether a numeral has a fraction or the name of an amount, or the tool's own summary gives it separators."""
     if not is_numeral(value):
         return False
     separated = f"{Decimal(value):,f}"
@@ -218,7 +220,7 @@ def is_amount(name: str, value: Any, summary: str) -> bool:
 
 
 def with_amounts(value: Any, summary: str, name: str = "") -> Any:
-    """With each amount as a Decimal."""
+    """The value with each amount in it turned into a Decimal."""
     if isinstance(value, dict):
         return {key: with_amounts(item, summary, key) for key, item in value.items()}
     if isinstance(value, list) and parts(value) <= MAX_PARTS:  # a larger one is shown as JSON

@@ -13,7 +13,7 @@ from approvals.accounts.actor import Actor, Via
 from approvals.accounts.models import User
 from approvals.api.base import absolute_url
 from approvals.calls.models import Choice
-from approvals.calls.trial import FATES, Trial, try_rules
+from approvals.calls.trial import EFFECT_WORDS, Trial, try_rules
 from approvals.core.commands import SaysoCommand, require_migrated
 from approvals.core.display.hidden import reveal
 from approvals.core.text import clipped
@@ -115,7 +115,7 @@ def _trial(trial: Trial) -> Iterator[str]:
         return
     yield f"Tried on {'the latest ' if trial.is_cut_short else ''}{counted(trial.examined, 'past call')}:"
     for (today, then), count in trial.changes.most_common():
-        yield f"    {count:,} {FATES[today]} today would be {FATES[then]}."
+        yield f"    {count:,} {EFFECT_WORDS[today]} today would be {EFFECT_WORDS[then]}."
     if not trial.changes:
         yield "    None would fare otherwise than under today's rules."
     if trial.overruled:

@@ -27,11 +27,11 @@ ADVICE = {
     "missing_scope": "Give the app the scopes of its manifest, and install it again.",
     **dict.fromkeys(["invalid_auth", "token_revoked", "account_inactive"], "Copy the token from Slack again."),
 }
-OF_ONE_MESSAGE = {
+ERRORS_OF_ONE_MESSAGE = {
     *("invalid_blocks", "invalid_blocks_format", "msg_too_long", "msg_blocks_too_long"),
     *("cant_update_message", "edit_window_closed"),
 }
-"""Any other error would meet the next message too."""
+"""These errors are final for one message. Any other would stop the next message too."""
 
 
 class Refused(Undelivered):
@@ -39,7 +39,7 @@ class Refused(Undelivered):
 
     def __init__(self, code: str) -> None:
         super().__init__(f"Slack answered {code}. {ADVICE.get(code, '')}".strip())
-        self.code, self.is_final = code, code in OF_ONE_MESSAGE
+        self.code, self.is_final = code, code in ERRORS_OF_ONE_MESSAGE
 
 
 def check(address: str) -> str:

@@ -53,7 +53,7 @@ class Prompt:
 
     @cached_property
     def ceremony(self) -> str:
-        """Empty if they cannot sign."""
+        """The JSON for the browser to sign. Empty if the person cannot sign here."""
         return ceremonies.ask_to_sign(self.purpose, self.user) if self.has_passkey and not self.obstacle else ""
 
 
@@ -98,7 +98,7 @@ def confirm(request: HttpRequest) -> HttpResponse:
 
 
 def _confirm_by_password(request: HttpRequest) -> Confirmation:
-    """As signing in checks it, so that a stolen session gets no more guesses than the sign-in page gives."""
+    """Checks the password as signing in does, so that a stolen session gets no more guesses than the sign-in page."""
     user, password = user_of(request), request.POST["password"]
     try:
         if _has_password(user) and get_adapter().authenticate(request, username=user.username, password=password):
@@ -148,7 +148,7 @@ def sign_in(request: HttpRequest) -> HttpResponse:
 
 
 def _confirmation(request: HttpRequest) -> Confirmation | None:
-    """A recent one that is good enough for this account."""
+    """The session's recent confirmation of identity, if it is strong enough for this account."""
     user, since = user_of(request), time.time() - CONFIRMATION_LASTS
     at, fields = request.session.get(CONFIRMATION, (0, {}))
     made = [Confirmation(**fields)] if at > since else []

@@ -44,7 +44,7 @@ def sign_in_link(request: HttpRequest, secret: str) -> HttpResponse:
         try:
             user = people.sign_in_by_link(secret)
         except Refusal as refusal:
-            return dead_link(request, refusal)
+            return _dead_link_page(request, refusal)
         _start_session(request, user, secret)
     return HttpResponseRedirect(_destination(request))
 
@@ -69,7 +69,7 @@ def set_up(request: HttpRequest, secret: str) -> HttpResponse:
                 _start_session(request, user, secret)
                 return HttpResponseRedirect(_destination(request))
     except Refusal as refusal:
-        return dead_link(request, refusal)
+        return _dead_link_page(request, refusal)
     return render(request, "account/set_up.html", {"form": form})
 
 
@@ -93,7 +93,7 @@ def _destination(request: HttpRequest) -> str:
     return str(get_next_redirect_url(request) or settings.LOGIN_REDIRECT_URL)
 
 
-def dead_link(request: HttpRequest, refusal: Refusal) -> HttpResponse:
+def _dead_link_page(request: HttpRequest, refusal: Refusal) -> HttpResponse:
     context = {"why": refusal, "destination": _destination(request)}
     return render(request, "account/dead_link.html", context, status=refusal.status)
 
@@ -134,6 +134,6 @@ def choose_password(request: HttpRequest, secret: str) -> HttpResponse:
                 messages.success(request, "Your password is set.")
                 return redirect(settings.LOGIN_REDIRECT_URL)
     except NotFound as refusal:
-        return dead_link(request, refusal)
+        return _dead_link_page(request, refusal)
     context = {"form": form, "link": link, "sso": settings.SAYSO_OIDC.get("name")}
     return render(request, "account/choose_password.html", context)

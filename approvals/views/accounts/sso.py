@@ -80,7 +80,7 @@ class Protocol(OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
 class Provider(OpenIDConnectProvider):  # type: ignore[misc]
     @cached_property
     def protocol(self) -> Protocol:
-        """One for a request, since each fetches the provider's configuration."""
+        """Made once for each request, since each instance fetches the provider's configuration."""
         return Protocol(self.request, PROVIDER_ID)
 
     def get_oauth2_adapter(self, request: HttpRequest) -> Protocol:
@@ -106,7 +106,7 @@ class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
                 auth.login(request, people.sign_in_by_identity(claims))
                 request.session[OUTLIVES_PASSWORDS] = True
         except Forbidden as refusal:
-            raise ImmediateHttpResponse(_back(request, str(refusal))) from None
+            raise ImmediateHttpResponse(_redirect_with_error(request, str(refusal))) from None
         if claims.groups_are_truncated and settings.SAYSO_OIDC_GROUPS:
             messages.warning(request, TOO_MANY_GROUPS)
         raise ImmediateHttpResponse(redirect(sociallogin.get_redirect_url(request) or settings.LOGIN_REDIRECT_URL))
@@ -115,10 +115,14 @@ class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
         self, request: HttpRequest, provider: Provider, error: str, exception: Exception | None, extra_context: Any
     ) -> NoReturn:
         if error == AuthError.CANCELLED:
-            raise ImmediateHttpResponse(_back(request, "Single sign-on was cancelled, or your provider refused it."))
+            raise ImmediateHttpResponse(
+                _redirect_with_error(request, "Single sign-on was cancelled, or your provider refused it.")
+            )
         if fault := exception or ("state" in extra_context and request.GET.get("error")):
             raise ImmediateHttpResponse(_failed(request, fault))
-        raise ImmediateHttpResponse(_back(request, "That sign-in did not start here, or took too long. Try again."))
+        raise ImmediateHttpResponse(
+            _redirect_with_error(request, "That sign-in did not start here, or took too long. Try again.")
+        )
 
 
 @login_not_required
@@ -180,9 +184,11 @@ def _confirm(request: HttpRequest, claims: Claims, auth_time: object, *, account
 
 def _failed(request: HttpRequest, fault: object) -> HttpResponse:
     logger.warning("Single sign-on failed: %r. Check the SAYSO_OIDC_ settings and the provider.", fault)
-    return _back(request, "Single sign-on did not work. Try again, or ask an admin to read the server's log.")
+    return _redirect_with_error(
+        request, "Single sign-on did not work. Try again, or ask an admin to read the server's log."
+    )
 
 
-def _back(request: HttpRequest, why: str) -> HttpResponse:
+def _redirect_with_error(request: HttpRequest, why: str) -> HttpResponse:
     messages.error(request, why)
     return redirect("account" if request.user.is_authenticated else "account_login")

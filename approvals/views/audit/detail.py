@@ -12,7 +12,7 @@ from approvals.audit.verify.database import fault_in
 from approvals.core.display.values import label, with_amounts, with_not_given
 
 MAX_RELATED = 100
-ENDLESS = ("user", "sign_in", "sso")
+LONG_LIVED_SUBJECTS = ("user", "sign_in", "sso")
 """Subjects whose entries never end, so their page lists no related ones."""
 JSON_TEXTS = ("arguments", "context")
 SHOWN_ELSEWHERE = {
@@ -50,7 +50,7 @@ SHOWN_AS_SEEN = {
     "expires_at",
     "revision",
 }
-SETTING = {"kind", "agent", "path", "task", "plan_step", "statement", "program", "rationale", "context", "cause"}
+BACKGROUND = {"kind", "agent", "path", "task", "plan_step", "statement", "program", "rationale", "context", "cause"}
 
 
 class EntryDetail:
@@ -60,7 +60,11 @@ class EntryDetail:
 
     @cached_property
     def related(self) -> list[Entry]:
-        return [] if self.kind in ENDLESS else list(Entry.objects.filter(subject=self.entry.subject)[:MAX_RELATED])
+        return (
+            []
+            if self.kind in LONG_LIVED_SUBJECTS
+            else list(Entry.objects.filter(subject=self.entry.subject)[:MAX_RELATED])
+        )
 
     @property
     def has_more_related(self) -> bool:
@@ -69,7 +73,7 @@ class EntryDetail:
     @cached_property
     def seen(self) -> Entry | None:
         """The entry that holds the request as it was shown: for a decision, the revision whose digest it quoted."""
-        revisions = [entry for entry in self._so_far if "revision" in entry.data]
+        revisions = [entry for entry in self._request_history if "revision" in entry.data]
         if digest := self.entry.data.get("seen"):
             revisions = [entry for entry in revisions if entry.data.get("digest") == digest]
         return revisions[-1] if revisions else None
@@ -80,24 +84,26 @@ class EntryDetail:
         if not self.seen:
             return {}
         # Each stage has a deadline of its own.
-        stages = [each for each in self._so_far if each.action == Action.STAGE_OPENED and each.seq > self.seen.seq]
+        stages = [
+            each for each in self._request_history if each.action == Action.STAGE_OPENED and each.seq > self.seen.seq
+        ]
         deadline = {"expires_at": stages[-1].data.get("expires_at")} if stages else {}
-        unsaid = {"given": "", "images": [], "limits_met": [], "origins": {}, "origins_cut_short": ""}
-        return _readable(self._so_far[0].data | unsaid | self.seen.data | deadline)
+        defaults = {"given": "", "images": [], "limits_met": [], "origins": {}, "origins_cut_short": ""}
+        return _readable(self._request_history[0].data | defaults | self.seen.data | deadline)
 
     @cached_property
     def eligibility(self) -> Entry | None:
         """The last entry to list who could decide. An edit's own list is for the revision that it made."""
         if self.kind == "roster":
             return self.entry
-        lists = [entry for entry in self._so_far if "eligible" in entry.data or entry.roster]
+        lists = [entry for entry in self._request_history if "eligible" in entry.data or entry.roster]
         if self.is_edit:
             lists = [entry for entry in lists if entry != self.entry]
         return lists[-1] if lists else None
 
     @property
     def erased(self) -> list[Entry]:
-        """Of an erasure, the entries that it names."""
+        """The entries that this one names, if it is an erasure."""
         named = repeated_in(self.entry.data) if self.entry.action == Action.CONTENT_ERASED else {}
         return list(Entry.objects.filter(seq__in=named).prefetch_related("erased_by"))
 
@@ -126,7 +132,7 @@ class EntryDetail:
     def details(self) -> dict[str, Any]:
         """What the entry holds that the rest of its page does not show."""
         shown = self.shown
-        repeated = {key for key in SHOWN_AS_SEEN | SETTING if key in shown} if self.seen == self.entry else set()
+        repeated = {key for key in SHOWN_AS_SEEN | BACKGROUND if key in shown} if self.seen == self.entry else set()
         repeated |= SHOWN_AS_SEEN & self.edited.keys()
         details = _readable(self.entry.data)
         if self.seen and self.seen.data.get("arguments") == self.entry.data.get("arguments"):
@@ -145,7 +151,7 @@ class EntryDetail:
         return fault_in(self.entry, Position(before.seq, before.hash) if before else START)
 
     @cached_property
-    def _so_far(self) -> list[Entry]:
+    def _request_history(self) -> list[Entry]:
         if self.kind != "request":
             return []
         entries = Entry.objects.filter(subject=self.entry.subject, seq__lte=self.entry.seq)

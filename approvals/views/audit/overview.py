@@ -17,7 +17,8 @@ from approvals.audit.models import Action, Entry
 from approvals.calls.models import DENIALS, Decision, Kind, Request, Status
 
 PERIODS = (7, 30, 90)
-COLUMN_WIDTH_SHARE = 0.7
+BAR_WIDTH = 0.7
+"""As a share of the room that each day has in the chart."""
 DECIDED = (Status.APPROVED, Status.DENIED, Status.ANSWERED)
 BANDS = {
     "Under 1 min": timedelta(minutes=1),
@@ -48,7 +49,7 @@ class Share:
 
     @property
     def rate(self) -> str:
-        """Never 0% or 100% unless it is exactly so."""
+        """The rounded percentage, which reads 0% or 100% only if it is exactly so."""
         rounded = round(self.percent)
         if rounded == 0 < self.part:
             return "<1%"
@@ -89,7 +90,7 @@ class Overview:
 
     @cached_property
     def waits(self) -> list[Share]:
-        """From a request's opening to the decision that closed it."""
+        """How long requests waited, in bands, from their opening to the decision that closed them."""
         up_to = [bisect_left(self._waits, limit) for limit in BANDS.values()]
         return [Share(label, n - fewer, up_to[-1]) for label, n, fewer in zip(BANDS, up_to, [0, *up_to], strict=False)]
 
@@ -174,8 +175,8 @@ def daily_chart(days: Sequence[Day]) -> DailyChart:
     columns = [
         Column(
             day,
-            slot * (index + (1 - COLUMN_WIDTH_SHARE) / 2),
-            slot * COLUMN_WIDTH_SHARE,
+            slot * (index + (1 - BAR_WIDTH) / 2),
+            slot * BAR_WIDTH,
             100 * day.decisions / top,
             100 * day.denials / top,
         )

@@ -119,12 +119,12 @@ def _download(chunks: Iterator[bytes], name: str, extension: str) -> StreamingHt
 
 async def _one_by_one(chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
     """Under ASGI, Django reads a plain iterator to its end before it sends anything."""
-    while (chunk := await _take(chunks)) is not None:
+    while (chunk := await _next_chunk(chunks)) is not None:
         yield chunk
 
 
 @sync_to_async
-def _take(chunks: Iterator[bytes]) -> bytes | None:
+def _next_chunk(chunks: Iterator[bytes]) -> bytes | None:
     try:
         return next(chunks, None)
     finally:

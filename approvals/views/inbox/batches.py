@@ -27,7 +27,7 @@ from django.views.decorators.http import require_safe
 
 from approvals.accounts.models import User
 from approvals.calls.access import visible_requests
-from approvals.calls.batches import MAX_BATCH, decide_batch, fates
+from approvals.calls.batches import MAX_BATCH, batch_items, decide_batch
 from approvals.calls.models import Choice, Request, Status
 from approvals.core import canonical
 from approvals.core.errors import Conflict, Forbidden, Invalid, Refusal
@@ -74,7 +74,7 @@ class Selection:
 
     @cached_property
     def dropped(self) -> list[Request]:
-        """Those that were selected, and no longer can be."""
+        """The requests that were selected, and no longer can be."""
         numbers = self.numbers - {row.request.number for row in self.picked}
         return list(visible_requests(self.user).filter(number__in=numbers).only("summary", "tool", "erased_at"))
 
@@ -152,15 +152,15 @@ def live(request: HttpRequest) -> HttpResponse:
 def result(request: HttpRequest) -> HttpResponse:
     selection = Selection(_reviewer(request), request.GET)
     found = sorted(
-        fates(request.GET.get("batch", ""), selection.numbers, selection.user), key=attrgetter("is_left_out")
+        batch_items(request.GET.get("batch", ""), selection.numbers, selection.user), key=attrgetter("is_left_out")
     )
-    approved = {fate.request.run_id: fate.request.number for fate in found if fate.words == "approved"}
+    approved = {item.request.run_id: item.request.number for item in found if item.words == "approved"}
     undecided = Request.objects.pending().filter(run_id__in=approved).values_list("run_id", "number")
     context = {
         "selection": selection,
-        "counts": list(Counter(fate.words for fate in found).items()),
-        "decided": [fate for fate in found if not fate.is_left_out],
-        "left_out": [fate for fate in found if fate.is_left_out],
+        "counts": list(Counter(item.words for item in found).items()),
+        "decided": [item for item in found if not item.is_left_out],
+        "left_out": [item for item in found if item.is_left_out],
         "unseen": len(selection.numbers) - len(found),
         "is_held_up": any(number < approved[run] for run, number in undecided),
         "remaining": selection.requests.count(),

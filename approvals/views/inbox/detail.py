@@ -51,7 +51,7 @@ class Step:
                 return f"{person}'s account was deactivated"
         if decision.passkey and decision.passkey.removed_at:
             return "the passkey that signed it was removed"
-        if decision.stage and (voided := self._voiding()) and "stage" in voided.data:
+        if decision.stage and (voided := self._voiding_entry()) and "stage" in voided.data:
             return "an earlier stage stopped being met"
         for_whom = f" for {decision.on_behalf_of}" if decision.on_behalf_of else ""
         return f"{decision.by} lost the right to give it{for_whom}"
@@ -61,9 +61,9 @@ class Step:
         decision = self.decision
         if decision.action != Choice.EDIT or decision.revision != decision.request.revision:
             return decision.action == Choice.APPROVE
-        return self._voiding() is not None
+        return self._voiding_entry() is not None
 
-    def _voiding(self) -> Entry | None:
+    def _voiding_entry(self) -> Entry | None:
         decision = self.decision
         voided = Entry.objects.filter(subject=decision.request.subject, action=Action.APPROVAL_UNCOUNTED)
         since = voided.filter(at__gte=decision.at)
@@ -77,7 +77,7 @@ class Detail:
 
     @property
     def arguments(self) -> list[tuple[str, Any]]:
-        """A sole object, such as an email, is shown as its own fields."""
+        """The arguments as labels and values. A sole object, such as an email, is shown as its own fields."""
         given = json.loads(self.request.given or self.request.arguments)
         values = self.shape.labelled(folded(with_not_given(self.request.values, given)), origin_marks(self.request))
         if isinstance(values, Bulk):
@@ -145,7 +145,7 @@ class Detail:
 
     @cached_property
     def pause(self) -> Pause | None:
-        """The one that keeps its call from starting."""
+        """The pause that keeps the call from starting, if there is one."""
         request = self.request
         could_start = request.status in (Status.PENDING, Status.APPROVED) and not request.claimed_at
         agent = request.agent if request.run_id else None
@@ -226,7 +226,7 @@ class RequestStatus:
         return self.phase in (Phase.OPEN, Phase.COUNTED)
 
     def offers(self, action: Choice) -> bool:
-        """Whether the request can take it at all, from whoever may decide."""
+        """Whether the request accepts this action from someone who may decide it."""
         request = self.request
         if action not in request.choices or (action == Choice.ASK and request.questions >= MAX_QUESTIONS):
             return False
@@ -234,7 +234,7 @@ class RequestStatus:
 
     @cached_property
     def asked(self) -> int:
-        """How many of the thread's questions are theirs."""
+        """How many of the thread's questions this person asked."""
         return sum(each.by == self.user for each in self.request.thread)
 
     @property
@@ -271,7 +271,7 @@ class RequestStatus:
 
     @property
     def teams(self) -> list[str]:
-        """Those through which it is put before this person."""
+        """The teams through which the request reaches this person."""
         asked = {team for each in self.request.current_requirements for team in (each.team, each.escalate_to)}
         return sorted(team for team in self.approver.teams if team in asked) if self.approver else []
 
@@ -293,7 +293,7 @@ class RequestStatus:
 
     @property
     def draft_key(self) -> str:
-        """Under which a browser keeps what is typed. It changes when they decide, which spends the draft."""
+        """The key under which a browser keeps what is typed. It changes when the person decides, ending the draft."""
         return f"{self.user.pk}:{self.request.pk}:{self.request.decisions.filter(by=self.user).count()}"
 
     @cached_property

@@ -133,7 +133,7 @@ class Editor:
 
 
 def _is_too_long(values: dict[str, Any]) -> bool:
-    """Stops at the limit: a schema can give one large default to each of a thousand fields."""
+    """Encodes only up to the limit, because a schema can give one large default to each of a thousand fields."""
     pieces = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, default=str).iterencode(values)
     return any(length > canonical.MAX_ARGUMENTS for length in accumulate(map(len, pieces)))
 

@@ -23,7 +23,7 @@ MAX_ITEMS = 50
 LONG_LINE = 60
 MAX_FIELDS = 400  # Django refuses a form with over a thousand
 PARTS_A_FIELD = 20
-"""Of choices, of marks, or of the value that it had: about what one more field would cost to show."""
+"""This many choices, marks or parts of an old value cost about as much to show as one more field."""
 _NUMBERS = (Type.INTEGER, Type.NUMBER, Type.DECIMAL)
 
 
@@ -33,7 +33,7 @@ class Field:
 
     widget = ""
     currency = ""
-    """The one that the call names, if it names just one."""
+    """The currency that the call names, if it names just one."""
 
     def __init__(self, shape: Shape, value: Any, was: Any, name: str, key: str | int) -> None:
         self.shape, self.value, self.was, self.name, self.key = shape, value, was, name, key
@@ -48,7 +48,7 @@ class Field:
 
     @property
     def size(self) -> int:
-        """As a number of plain fields. Each item of a list repeats the description of its schema."""
+        """The cost of showing it, in plain fields. Each item of a list repeats the description of its schema."""
         description = self.shape.schema.get("description", "")
         return 1 + len(description) // 2000 + (hidden.count(description) + hidden.count(self.label)) // PARTS_A_FIELD
 
@@ -102,7 +102,7 @@ class Group(Field):
             before = {now: was[then] for then, now in pairs if then is not None}
         keys: list[Any] = list(range(len(value))) if self.is_list else shape.keys_of(value)
         children = [
-            field_for(shape.child(key, value[key]), value[key], before.get(key, ABSENT), f"{self.name}-{index}", key)
+            _field_for(shape.child(key, value[key]), value[key], before.get(key, ABSENT), f"{self.name}-{index}", key)
             for index, key in enumerate(keys)
         ]
         if not self.is_list:
@@ -111,7 +111,7 @@ class Group(Field):
         return children
 
     def fits_a_page(self) -> bool:
-        """It builds no more fields than it takes to tell."""
+        """Whether the form is small enough to show. It stops building fields as soon as it knows."""
         sizes = accumulate(field.size for field in self.walk())
         return len(self.value) <= MAX_FIELDS and all(size <= MAX_FIELDS for size in sizes)
 
@@ -213,7 +213,7 @@ class Select(Field):
         return self._choices.get(self.text, self.value)
 
 
-def field_for(shape: Shape, value: Any, was: Any, name: str, key: str | int) -> Field:
+def _field_for(shape: Shape, value: Any, was: Any, name: str, key: str | int) -> Field:
     if value is None and shape.type in (Type.OBJECT, Type.ARRAY):
         return Unset(shape, value, was, name, key)
     is_container = (shape.type, type(value)) in ((Type.OBJECT, dict), (Type.ARRAY, list))

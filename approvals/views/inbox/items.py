@@ -8,7 +8,7 @@ from typing import Any
 from approvals.core.budget import Budget, Spent
 
 STEPS = 300_000
-"""For all the comparing of two versions."""
+"""The budget for comparing two versions of a call."""
 MAX_COMPARED = 200
 """Comparing takes quadratic time, so a longer stretch of differences is matched by position."""
 
@@ -28,7 +28,7 @@ class _Matcher(difflib.SequenceMatcher[str]):
 
 
 def unified_diff(old: str, new: str, budget: Budget) -> str:
-    """Without its heading. Empty if the budget does not cover it."""
+    """The diff without its header. Empty if the budget does not cover it."""
     before, after = old.split("\n"), new.split("\n")
     try:
         budget.spend(len(before) + len(after))

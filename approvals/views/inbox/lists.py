@@ -55,7 +55,7 @@ class Row:
 
     @property
     def approvals(self) -> str:
-        """Such as "1 of 2", where it takes several."""
+        """The approvals so far, such as "1 of 2". Empty unless the request needs several."""
         wanted = approvals_needed(self.request.current_requirements)
         if wanted < 2 or self.request.kind != Kind.APPROVAL:
             return ""
@@ -68,8 +68,8 @@ class Row:
         return self.decisions[-1].by.username if is_decided and self.decisions else ""
 
 
-def rows_of(requests: RequestQuerySet) -> list[Row]:
-    """In three queries, however long the list is."""
+def _rows_of(requests: RequestQuerySet) -> list[Row]:
+    """Builds the rows in three queries, however long the list is."""
     listed, decisions = list(requests.only(*SHOWN).prefetch_related("requirements")), defaultdict(list)
     made = Decision.objects.filter(request__in=listed).select_related("by")
     for decision in made.only("request", "revision", "counts", "by__username"):
@@ -111,7 +111,7 @@ class Listing:
 
     @property
     def approvals(self) -> RequestQuerySet:
-        """Those that this person can decide now, within their search."""
+        """The approval requests that this person can decide now, within their search."""
         approvals = self._narrowed(awaiting(self.user)).filter(kind=Kind.APPROVAL)
         return approvals.exclude(expires_at__lte=timezone.now())
 
@@ -148,9 +148,9 @@ class Listing:
     def _rows_and_one_more(self) -> list[Row]:
         """One more tells whether there is a next page, where a count would read every request."""
         requests, start = self._narrowed(self._in_tab()), (self.page - 1) * PAGE_SIZE
-        if not (rows := rows_of(requests[start : start + PAGE_SIZE + 1])) and start:
+        if not (rows := _rows_of(requests[start : start + PAGE_SIZE + 1])) and start:
             self.page = 1  # the list has shrunk since they turned to this page
-            return rows_of(requests[: PAGE_SIZE + 1])
+            return _rows_of(requests[: PAGE_SIZE + 1])
         return rows
 
     def _narrowed(self, requests: RequestQuerySet) -> RequestQuerySet:

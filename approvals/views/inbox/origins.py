@@ -16,24 +16,24 @@ _SPECIFIC = regex.compile(r"(?=.*[\d@/]|\S*\w\.\w\S*$)\S{1,2000}( \S{1,40}){0,9}
 
 
 def origin_marks(request: Request) -> dict[str, str]:
-    """HTML, by each argument's dotted path."""
+    """The HTML of each argument's mark, by its dotted path."""
     if not request.origins:
         return {}
     template, marks = get_template("inbox/parts/origin.html"), {}
     for keys, leaf in leaves(json.loads(request.given or request.arguments)):
         places = request.origins.get(path := dotted(keys))
         if places or (places is not None and not _is_a_measure(keys, leaf)):
-            marks[path] = template.render({"item": request, "path": path, **_reading(places, leaf)})
+            marks[path] = template.render({"item": request, "path": path, **_mark_context(places, leaf)})
     return marks
 
 
 def _is_a_measure(keys: Path, leaf: Any) -> bool:
-    """Such as a coordinate or a size, which an agent is expected to work out."""
+    """Whether the value is a small number, such as a coordinate or a size, that an agent is expected to work out."""
     name = last_key(keys)
     return type(leaf) in (int, float) and abs(leaf) < 1000 and not (names_an_amount(name) or names_an_id(name))
 
 
-def _reading(places: list[Place], leaf: Any) -> dict[str, Any]:
+def _mark_context(places: list[Place], leaf: Any) -> dict[str, Any]:
     return {
         "told": [name_of(place) for place in places if place["kind"] != "result"],
         # The latest of each tool, since a second mark of the same words would say no more.

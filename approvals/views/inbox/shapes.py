@@ -113,7 +113,7 @@ class Shape:
         """What each key is called. Names that the tool declares are written as words. Any other key is data."""
         declared = self.reader.declared(self.schema)
         others = {key for key in value if key not in declared.labels}
-        # Or one could pass for another.
+        # If two keys would get the same label, all keys are shown as they are written.
         are_distinct = len(declared.distinct_labels) == len(declared.labels) and not others & declared.distinct_labels
         return {key: declared.labels.get(key, key) if are_distinct else key for key in self.keys_of(value)}
 

@@ -15,7 +15,7 @@ class SideForm:
     help: str
     button: str
     query: str = ""
-    """Of the address that shows it."""
+    """The query string of the address that shows the form."""
 
 
 SIDE_FORMS = (

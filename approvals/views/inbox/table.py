@@ -28,7 +28,7 @@ MAX_SIDE_BY_SIDE = 7
 SHORT = 11
 """So many characters fit in a third of a card on a phone."""
 MAX_DIGITS = 40
-"""On either side of the point. An exact sum with 1E+999999 in it would take a megabyte."""
+"""The most digits on either side of the point. An exact sum with 1E+999999 in it would take a megabyte."""
 TIMES_THE_MEDIAN = 5
 NEARLY_ALL = 0.9
 NOT_SHOWN = ("task", "plan_step", "statement", "program", "rationale", "looked_at")
@@ -126,7 +126,7 @@ class Column:
         return f"{nowhere} found nowhere in the run" if nowhere else ""
 
     def total(self, rows: Iterable[Row]) -> str:
-        """Exact, and for each unit apart. Empty unless it is a quantity, and each of `rows` has a number or nothing."""
+        """The exact sum for each unit. Empty unless it is a quantity, and each of `rows` has a number or nothing."""
         cells = {row: cell for row in rows if (cell := self.cells.get(row)) and cell.value is not None}
         words = _words(last_key(self.path))
         is_named = "amount" in words or not QUANTITIES.isdisjoint(words[-1:])
@@ -144,7 +144,7 @@ class Column:
         self._mark_origins()
 
     def mark_against_earlier(self) -> None:
-        """For a column that also has requests that are decided. A cell that has a mark gets no more."""
+        """Marks outliers in a column that also holds approved requests. A cell that has a mark gets no more."""
         marked = [(cell, list(cell.marks)) for cell in self.cells.values() if cell.marks]
         if self.is_numeric:
             self._mark_numbers()
@@ -184,7 +184,7 @@ class Column:
                 self.cells[row].marks.append(f"{count} others {'agree on another value' if usual else 'lack this'}")
 
     def _mark_origins(self) -> None:
-        """Only beside values that have a better source: an agent may well work out every amount by itself."""
+        """Marks a doubtful origin only if most rows have a better one: an agent may well work out every amount."""
         is_found = sum(map(bool, self.judged)) * 2 >= len(self.judged)
         is_sound = sum(not doubt_about(origins) for origins in self.judged) * 2 >= len(self.judged)
         for cell in self.cells.values():
@@ -202,7 +202,7 @@ class Column:
 
 
 class Table:
-    """It takes the same few queries for any number of rows."""
+    """The rows and columns of a batch. It takes the same few queries for any number of rows."""
 
     def __init__(self, requests: RequestQuerySet, approved: RequestQuerySet | None = None) -> None:
         """A few rows are also compared with the requests last `approved`, or those that stood out among forty would
@@ -283,13 +283,13 @@ def _words(name: str) -> list[str]:
 
 
 def _names_a_unit(name: str) -> bool:
-    """As `currency_code` and `weight_unit` do, and `unit_price` does not."""
+    """Whether a field holds a unit, as `currency_code` and `weight_unit` do, and `unit_price` does not."""
     words = _words(name)
     return not UNITS.isdisjoint(words[-1:]) or ("currency" in words and words[-1] not in QUANTITIES)
 
 
 def _number(value: Any, name: str, summary: str) -> Decimal | None:
-    """None for an id, which is no more or less than another."""
+    """The value as a number to compare. None for an id, whose size means nothing."""
     if names_an_id(name) or not (type(value) in (int, float, Decimal) or is_amount(name, value, summary)):
         return None
     number = Decimal(str(value))

@@ -65,7 +65,7 @@ def live(request: HttpRequest, request_id: uuid.UUID) -> HttpResponse:
         return render(request, "inbox/moved.html")
     if item.erased_at:  # only a page from before the erasure has a digest
         return HttpResponseClientRefresh() if request.GET.get("seen") else HttpResponse(status=204)
-    context = _about(item, request, seen=request.GET.get("seen", ""))
+    context = _request_context(item, request, seen=request.GET.get("seen", ""))
     return render(request, "inbox/live.html", context | {"mode": mode_of(request.GET.get("mode"))})
 
 
@@ -79,9 +79,9 @@ def image(request: HttpRequest, request_id: uuid.UUID, sha256: str) -> HttpRespo
 class RequestPage(View):
     def get(self, request: HttpRequest, request_id: uuid.UUID) -> HttpResponse:
         item = access.get_request(_reader(request), request_id)
-        context, mode = _about(item, request), mode_of(request.GET.get("edit"))
+        context, mode = _request_context(item, request), mode_of(request.GET.get("edit"))
         if mode and item.kind == Kind.APPROVAL and context["standing"].can_edit and not context["side"]:
-            context |= _editing(Editor(item, Mode.FIELDS if mode == Mode.REVIEW else mode), context, request)
+            context |= _editor_context(Editor(item, Mode.FIELDS if mode == Mode.REVIEW else mode), context, request)
         return render(request, "inbox/request.html", context)
 
     def post(self, request: HttpRequest, request_id: uuid.UUID) -> HttpResponse:
@@ -103,10 +103,10 @@ class RequestPage(View):
             item.refresh_from_db()
         # A side form or an edit comes back ready to send again. An approval of an older version does not.
         is_approval = not (submission.editor or any(form.action == submission.action for form in SIDE_FORMS))
-        context = _about(item, request, seen=submission.digest if is_approval else "")
+        context = _request_context(item, request, seen=submission.digest if is_approval else "")
         context |= {"typed": submission, "refusal": refusal}
         if submission.editor:
-            context |= _editing(submission.editor, context, request)
+            context |= _editor_context(submission.editor, context, request)
         return render(request, "inbox/request.html", context, status=refusal.status if refusal else 200)
 
 
@@ -117,7 +117,7 @@ def _reader(request: HttpRequest) -> User:
     return user
 
 
-def _about(item: Request, request: HttpRequest, seen: str = "") -> dict[str, Any]:
+def _request_context(item: Request, request: HttpRequest, seen: str = "") -> dict[str, Any]:
     user = _reader(request)
     listing, standing = Listing(user, request.GET), RequestStatus(item, user, seen)
     forms = [replace(form, query=_query(listing, f"{form.action}=yes")) for form in SIDE_FORMS]
@@ -151,7 +151,7 @@ def _prompt(request: HttpRequest, item: Request, choice: Choice, approved: str) 
     return Prompt(request, assertions.of_decision(choice, user.username, str(item.pk), item.digest, approved), user)
 
 
-def _editing(editor: Editor, context: dict[str, Any], request: HttpRequest) -> dict[str, Any]:
+def _editor_context(editor: Editor, context: dict[str, Any], request: HttpRequest) -> dict[str, Any]:
     if context["standing"].phase == Phase.CLOSED:
         return {"mode": editor.mode}  # their values must not stand above someone else's decision
     prompt = None

@@ -24,7 +24,7 @@ from approvals.audit.sentences import sentence
 from approvals.core.search import mentioning
 from approvals.core.text import storable
 from approvals.people import passwords, slack
-from approvals.policy.cautions import Surroundings, cautions
+from approvals.policy.cautions import ReviewSetup, cautions
 from approvals.policy.labels import counted
 from approvals.policy.models import Effect, Rule
 from approvals.views.people import forms
@@ -304,7 +304,7 @@ def warning_of_consequences(request: HttpRequest) -> Iterator[None]:
 def _shortfalls() -> Iterator[str]:
     if not User.objects.with_role(Role.REVIEWER).filter(is_active=True).exists():
         yield "There is no active reviewer, so nothing can be approved."
-    around = Surroundings()
+    setup = ReviewSetup()
     for rule in Rule.objects.in_force().filter(effect=Effect.REVIEW):
         # No tools are passed, because warnings about tools do not depend on accounts.
-        yield from (f"The rule “{rule}” is short of reviewers. {caution}" for caution in cautions(rule, [], around))
+        yield from (f"The rule “{rule}” is short of reviewers. {caution}" for caution in cautions(rule, [], setup))

@@ -8,7 +8,7 @@ from typing import Any, Self
 from django.forms import BoundField, Form
 
 from approvals.accounts.actor import Actor
-from approvals.calls.trial import FATES, Trial, try_on_history
+from approvals.calls.trial import EFFECT_WORDS, Trial, try_on_history
 from approvals.core import canonical
 from approvals.core.errors import Invalid
 from approvals.policy import actions
@@ -48,11 +48,14 @@ class Impact:
 
     @property
     def tally(self) -> dict[str, int]:
-        return {fate: self.trial.effects[effect] for effect, fate in FATES.items()}
+        return {word: self.trial.effects[effect] for effect, word in EFFECT_WORDS.items()}
 
     @property
     def changes(self) -> list[tuple[int, str, str]]:
-        return [(count, FATES[today], FATES[then]) for (today, then), count in self.trial.changes.most_common()]
+        return [
+            (count, EFFECT_WORDS[today], EFFECT_WORDS[then])
+            for (today, then), count in self.trial.changes.most_common()
+        ]
 
     @property
     def digest(self) -> str:
@@ -96,7 +99,7 @@ class RuleChange(Impact):
 
     @property
     def fresh_totals(self) -> list[str]:
-        """Worded to hold both before the change is saved and after."""
+        """A note on the totals that start at zero, worded to be true both before the change is saved and after."""
         limits = self.new.restarted_since(self.old) if self.old else self.new.read_limits()
         named = " and ".join(f"“{bound(limit)}”" for limit in limits)
         return [f"Counting starts at zero for {named}. Earlier calls are not included."] if limits else []
@@ -185,7 +188,7 @@ class Editor:
         return editor
 
     def without_row(self, prefix: str) -> Self:
-        """Without a condition or a limit."""
+        """A copy without the condition or the limit that has this prefix."""
         kept = {name: text for name, text in self.data.items() if not name.startswith(f"{prefix}-")}
         return type(self)(kept, self.old)
 
@@ -211,10 +214,10 @@ class Editor:
             return RuleChange(self.old, draft, str(self.data.get("nonce") or uuid.uuid4()))
         except Invalid as error:
             for path, why in error.fields.items():
-                self._place(path, why, rows)
+                self._add_error(path, why, rows)
             return None
 
-    def _place(self, path: str, why: str, rows: list[ConditionForm]) -> None:
+    def _add_error(self, path: str, why: str, rows: list[ConditionForm]) -> None:
         match path.split("."):
             case ["conditions", index, field]:
                 rows[int(index)].add_error(field, why)

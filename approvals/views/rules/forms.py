@@ -52,10 +52,10 @@ def read(text: str, op: str, kind: Kind, meant: str = "") -> Any:
     """`meant` is the reading that the person chose when asked."""
     if op == "in":
         items = (_TEXT_ITEM if kind == Kind.TEXT else _NUMBER_ITEM).findall(text)
-        return [_item(item.strip(), kind) for item in items if item.strip()]
+        return [_read_item(item.strip(), kind) for item in items if item.strip()]
     if op in ORDERINGS and kind not in (Kind.NUMBER, Kind.DATE):
         kind = Kind.DATE if re.search(r"[A-Za-z]{3}|\d[-/]\d|\.\d\d?\.\d{4}", text) else Kind.NUMBER
-    return _one(text.strip(), Kind.TEXT if op == "glob" else kind, meant)
+    return _read_one(text.strip(), Kind.TEXT if op == "glob" else kind, meant)
 
 
 def written(value: Any, op: str, kind: Kind) -> str:
@@ -73,9 +73,9 @@ def _needs_no_quotes(text: str, op: str, kind: Kind) -> bool:
         return False
 
 
-def _item(text: str, kind: Kind) -> Any:
+def _read_item(text: str, kind: Kind) -> Any:
     try:
-        return _one(text, kind, "")
+        return _read_one(text, kind, "")
     except Unreadable as error:
         if not error.readings:
             raise Unreadable(f"{text}: {error}") from None
@@ -83,7 +83,7 @@ def _item(text: str, kind: Kind) -> Any:
         raise Unreadable(f"{text} can be read in two ways. Write {' or '.join(plainly)}.") from None
 
 
-def _one(text: str, kind: Kind, meant: str) -> Any:
+def _read_one(text: str, kind: Kind, meant: str) -> Any:
     if re.fullmatch(_QUOTED, text):
         return _unquoted(text)
     if text == "null":
@@ -99,11 +99,11 @@ def _one(text: str, kind: Kind, meant: str) -> Any:
         case Kind.BOOLEAN:
             return TRUTHS[text.lower()]
         case Kind.UNKNOWN:
-            return _guessed(text, meant)
+            return _read_untyped(text, meant)
     return text
 
 
-def _guessed(text: str, meant: str) -> Any:
+def _read_untyped(text: str, meant: str) -> Any:
     """A number is kept as its digits, which equal the number and the text alike."""
     if text.lower() in ("true", "false"):
         return json.loads(text.lower())

@@ -18,7 +18,7 @@ NOTHING = object()
 
 
 class Precedent:
-    """`rule` is not saved. `left_out` names the arguments that it has no condition on."""
+    """A rule drafted from a request. `rule` is not saved, and `left_out` names the arguments with no condition."""
 
     def __init__(self, request: Request) -> None:
         if request.kind != Kind.APPROVAL or request.status not in (Status.APPROVED, Status.DENIED):

@@ -19,7 +19,7 @@ from approvals.calls.access import get_request
 from approvals.core.errors import Conflict, NotFound
 from approvals.policy import access, actions
 from approvals.policy.catalogue import KnownTool, known_tools
-from approvals.policy.cautions import Surroundings, cautions
+from approvals.policy.cautions import ReviewSetup, cautions
 from approvals.policy.labels import sentence
 from approvals.policy.models import Effect, Rule
 from approvals.views.responses import actor_of
@@ -46,20 +46,20 @@ class RuleRow:
         return sentence(self.rule)
 
 
-def by_effect(known: list[KnownTool]) -> dict[Effect, list[RuleRow]]:
+def _rules_by_effect(known: list[KnownTool]) -> dict[Effect, list[RuleRow]]:
     """The rules in force, grouped by effect in order of precedence."""
-    order, around = [Effect.BLOCK, Effect.REVIEW, Effect.ALLOW], Surroundings()
+    order, setup = [Effect.BLOCK, Effect.REVIEW, Effect.ALLOW], ReviewSetup()
     rules = sorted(
         Rule.objects.in_force().order_by("tool", "stage", "name"), key=lambda rule: order.index(Effect(rule.effect))
     )
     metered = {
         rule: gauges(rule, GROUPS_IN_LIST) for rule in [each for each in rules if each.counters][:METERED_AT_ONCE]
     }
-    rows = [RuleRow(rule, cautions(rule, known, around), gauges=metered.get(rule)) for rule in rules]
+    rows = [RuleRow(rule, cautions(rule, known, setup), gauges=metered.get(rule)) for rule in rules]
     return {effect: found for effect in order if (found := [each for each in rows if each.rule.effect == effect])}
 
 
-def defaults(known: list[KnownTool]) -> list[list[KnownTool]]:
+def _tool_defaults(known: list[KnownTool]) -> list[list[KnownTool]]:
     """The known tools, grouped by name and by whether they need approval. Those that need it come first."""
 
     def row(tool: KnownTool) -> tuple[bool, str]:
@@ -68,7 +68,7 @@ def defaults(known: list[KnownTool]) -> list[list[KnownTool]]:
     return [list(tools) for _, tools in groupby(sorted(known, key=row), key=row)]
 
 
-def history(versions: list[Rule], known: list[KnownTool]) -> tuple[list[RuleRow], Entry | None]:
+def _history(versions: list[Rule], known: list[KnownTool]) -> tuple[list[RuleRow], Entry | None]:
     """Each version with who wrote it, and the entry that records the rule's removal."""
     entries = Entry.objects.filter(subject=versions[0].subject)
     written = entries.filter(action__in=[Action.RULE_ADDED, Action.RULE_CHANGED])
@@ -84,13 +84,13 @@ def history(versions: list[Rule], known: list[KnownTool]) -> tuple[list[RuleRow]
 def rules(request: HttpRequest) -> HttpResponse:
     access.require_reader(request.user)
     known = known_tools()
-    return render(request, "rules/list.html", {"groups": by_effect(known), "defaults": defaults(known)})
+    return render(request, "rules/list.html", {"groups": _rules_by_effect(known), "defaults": _tool_defaults(known)})
 
 
 @require_safe
 def rule(request: HttpRequest, key: uuid.UUID) -> HttpResponse:
     access.require_reader(request.user)
-    versions, removal = history(access.versions_of(key), known_tools())
+    versions, removal = _history(access.versions_of(key), known_tools())
     latest = versions[0]
     shown = [] if latest.rule.retired_at else gauges(latest.rule, GROUPS_ON_PAGE)
     context = {"latest": latest, "versions": versions, "removal": removal, "gauges": shown}
@@ -173,8 +173,8 @@ class EditorPage(View):
             return self.show(editor, status=409, refusal=str(refusal))
         untouched = proposal.changes_nothing and sent.get("version") == str(saved.version)
         messages.success(self.request, "Nothing was changed." if untouched else "The rule is saved and in force.")
-        for fate in [*proposal.fresh_totals, *waiting]:
-            messages.info(self.request, fate)
+        for note in [*proposal.fresh_totals, *waiting]:
+            messages.info(self.request, note)
         return redirect(saved)
 
     def show(self, editor: Editor, status: int = 200, **more: Any) -> HttpResponse:

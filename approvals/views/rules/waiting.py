@@ -11,7 +11,7 @@ from approvals.policy.limits import Limit
 from approvals.policy.models import Effect, Rule
 from approvals.policy.verdicts import evaluate, matches
 
-FATES: dict[str, str] = {
+CONSEQUENCES: dict[str, str] = {
     Effect.BLOCK: "ended at once by the block. Removing the block does not undo that.",
     Effect.REVIEW: (
         "checked against this rule just before the call runs. "
@@ -24,11 +24,11 @@ FATES: dict[str, str] = {
     ),
     "limited allow": "held against the limits just before the call runs. Past one, a person may be asked.",
 }
-APPROVED_FATES = FATES | {Effect.ALLOW: "still approved."}
+CONSEQUENCES_IF_APPROVED = CONSEQUENCES | {Effect.ALLOW: "still approved."}
 
 
 def what_becomes_of_waiting(old: Rule | None, new: Rule | None) -> list[str]:
-    """A sentence for each fate, worded to hold both before the change is saved and after.
+    """A sentence for each consequence, worded to hold both before the change is saved and after.
 
     `new` must have the counters that it would be saved with.
     """
@@ -49,20 +49,24 @@ def what_becomes_of_waiting(old: Rule | None, new: Rule | None) -> list[str]:
     for request in waiting.filter(tool__in=tools).iterator():
         facts = request.facts
         if new and matches(new, facts) and (new.effect == Effect.BLOCK or request.kind == Kind.APPROVAL):
-            fate = new.effect
+            consequence = new.effect
             if new.counters and new.effect != Effect.ALLOW:
                 if not evaluate(facts, needs_approval=True, rules=[new], used=used).rules:
-                    fate = f"within a {new.effect}"
+                    consequence = f"within a {new.effect}"
             elif new.counters and request.status == Status.APPROVED and request.is_settled_by_rule:
-                fate = "limited allow"
-            counts[request.status, fate] += 1
+                consequence = "limited allow"
+            counts[request.status, consequence] += 1
         elif old and matches(old, facts) and request.kind == Kind.APPROVAL:
             counts[request.status, Effect.ALLOW] += 1
     sentences = []
-    for fate in FATES:
-        if count := counts[Status.PENDING, fate]:
-            sentences.append(f"{counted(count, 'waiting request')} {'is' if count == 1 else 'are'} {FATES[fate]}")
-        if count := counts[Status.APPROVED, fate]:
+    for consequence in CONSEQUENCES:
+        if count := counts[Status.PENDING, consequence]:
+            sentences.append(
+                f"{counted(count, 'waiting request')} {'is' if count == 1 else 'are'} {CONSEQUENCES[consequence]}"
+            )
+        if count := counts[Status.APPROVED, consequence]:
             verbs = "has not run is" if count == 1 else "have not run are"
-            sentences.append(f"{counted(count, 'approved request')} that {verbs} {APPROVED_FATES[fate]}")
+            sentences.append(
+                f"{counted(count, 'approved request')} that {verbs} {CONSEQUENCES_IF_APPROVED[consequence]}"
+            )
     return sentences

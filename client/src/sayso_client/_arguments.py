@@ -18,7 +18,7 @@ ADVICE = "Annotate it with a type that JSON can carry and that is imported at ru
 
 
 class Arguments:
-    """Of one call. What runs is a copy made at filing, or is rebuilt from an edit, so a later change has no say."""
+    """The arguments of one call. What runs is a copy made at filing, or the edit, so later mutation has no effect."""
 
     def __init__(
         self, function: Callable[..., Any], hidden: Collection[str], args: tuple[Any, ...], kwargs: Mapping[str, Any]

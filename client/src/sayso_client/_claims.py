@@ -1,4 +1,4 @@
-"""The span of one call: from the use of its approval to the report of its outcome."""
+"""Claims the approval of a call before it runs, and reports its outcome afterwards."""
 
 import asyncio
 import json
@@ -26,7 +26,7 @@ UNFINISHED = (
 
 @dataclass
 class Claim:
-    """Leave to run a call once. Set `result` for the record, and `failed` if it failed without raising."""
+    """A single-use permission to run a call. Set `result` for the record, and `failed` if it fails without raising."""
 
     request: Request
     result: object = None
@@ -34,7 +34,7 @@ class Claim:
 
     @property
     def arguments(self) -> dict[str, Any]:
-        """As they were approved, which after an edit is not as they were filed."""
+        """The approved arguments. After an edit, they differ from those that were filed."""
         return self.request.arguments
 
 
@@ -104,13 +104,13 @@ class Claims:
 
     def _report_error(self, claim: Claim, error: BaseException) -> Flow[None]:
         interrupted = not isinstance(error, Exception)
-        outcome = "unknown" if interrupted or _leaves_doubt(error) else "failed"
+        outcome = "unknown" if interrupted or _may_have_taken_effect(error) else "failed"
         protocol = self.protocol.hurried if interrupted else self.protocol
         return protocol.report(claim.request, outcome, f"{type(error).__name__}: {error}".removesuffix(": "))
 
 
 def edit_notice(claim: Claim, proposed: Mapping[str, Any]) -> str:
-    """For the model, which would otherwise report what it asked for, or ask for it again."""
+    """Tells the model of an edit, or it would report its own arguments, or ask again. Empty if there was none."""
     # An edit may only reorder a mapping. Without an edit, another order is just that of a server which sorts keys.
     is_reordered = any(each.get("action") == "edit" for each in claim.request.decisions) and any(
         json.dumps(value) != json.dumps(proposed.get(name), default=str) for name, value in claim.arguments.items()
@@ -121,7 +121,7 @@ def edit_notice(claim: Claim, proposed: Mapping[str, Any]) -> str:
     return f"A reviewer edited this call. It ran with {arguments}. Do not repeat it with the original arguments."
 
 
-def _leaves_doubt(error: BaseException | None) -> bool:
+def _may_have_taken_effect(error: BaseException | None) -> bool:
     """Libraries wrap a time-out in errors of their own, so its causes count too."""
     seen = set()
     while error is not None and id(error) not in seen:

@@ -9,7 +9,7 @@ GENERATOR = "A generator does its work after the call has returned. Gate a funct
 
 
 def layers(function: Any) -> Iterator[Any]:
-    """From the callable itself to the function that holds its body."""
+    """Yields each wrapper in turn, from the callable itself to the function that holds its body."""
     while True:
         yield function
         if isinstance(function, functools.partial):
@@ -32,7 +32,7 @@ def name_of(function: Callable[..., Any]) -> str:
 
 
 def is_async(function: Callable[..., Any]) -> bool:
-    """By the outermost code that a call runs."""
+    """Whether the outermost code that a call runs is a coroutine function."""
     outermost = next(each for each in layers(function) if inspect.isroutine(each) or inspect.iscoroutinefunction(each))
     return inspect.iscoroutinefunction(outermost)
 
@@ -49,7 +49,7 @@ def is_unfinished(result: object) -> bool:
 
 
 def signature_of(function: Callable[..., Any]) -> inspect.Signature:
-    """The wrapped function's, unless its wrapper spells out that it takes more or fewer arguments."""
+    """The wrapped function's signature, unless its wrapper spells out that it takes more or fewer arguments."""
     wrapped = inspect.signature(function)
     if not inspect.isfunction(function):
         return wrapped

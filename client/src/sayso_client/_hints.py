@@ -37,7 +37,7 @@ def type_of(function: Callable[..., Any], parameter: inspect.Parameter, value: o
 
 
 def _annotation(function: Callable[..., Any], parameter: inspect.Parameter) -> Any:
-    """One at a time: the annotations of hidden parameters and of the result need not exist at run time."""
+    """Resolves just one annotation, since those of hidden parameters and the result need not exist at run time."""
     if parameter.annotation is parameter.empty:
         return Any
     *_, body = layers(function)

@@ -31,7 +31,7 @@ class Filing:
     preview: str | None = None
 
     def unchecked(self) -> "Filing":
-        """Without a schema, and saying so in the summary, which every release shows and no digest covers."""
+        """A copy with no schema, and a warning in its summary, which every release shows and no digest covers."""
         logger.warning("Only %s itself will check edits to its arguments. Sayso has no schema to use.", self.tool)
         return replace(self, schema=None, summary=f"{UNCHECKED}\n\n{self.summary or ''}".strip())
 
@@ -44,7 +44,7 @@ class Protocol:
 
     @property
     def hurried(self) -> "Protocol":
-        """One try only, for a program that is being stopped."""
+        """A copy that makes only one try, for a program that is being stopped."""
         return replace(self, patience=0)
 
     def file(self, filing: Filing) -> Flow[Request]:

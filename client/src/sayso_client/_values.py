@@ -11,7 +11,7 @@ SEQUENCES = (list, tuple, deque)
 
 
 def in_order_of(example: Any, value: Any) -> Any:
-    """pydantic puts the keys of a TypedDict in the order of its declaration."""
+    """Orders the keys of `value` as in `example`. pydantic orders those of a TypedDict as they are declared."""
     if type(value) is dict and isinstance(example, Mapping) and value.keys() == example.keys():
         return {key: in_order_of(example[key], value[key]) for key in example}
     if type(value) in (list, tuple) and isinstance(example, SEQUENCES) and len(value) == len(example):

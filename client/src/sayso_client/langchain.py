@@ -43,7 +43,7 @@ class SaysoMiddleware(HumanInTheLoopMiddleware[Any, Any, Any]):
                     "Add 'approve', or leave this tool to a HumanInTheLoopMiddleware."
                 )
         self._claims, self._suspend = sayso._claims, _interrupt if suspend else None
-        self._at_work: dict[asyncio.Future[None], object] = {}
+        self._running: dict[asyncio.Future[None], object] = {}
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Result]) -> Result:
         if not (filing := self._filing(request)):
@@ -52,7 +52,7 @@ class SaysoMiddleware(HumanInTheLoopMiddleware[Any, Any, Any]):
             with self._claims.gate(filing, self._suspend) as claim:
                 return _finish(claim, request, handler(_approved(claim, request)))
         except (Denied, AlreadyClaimed) as refusal:
-            return _instead(refusal, request)
+            return _refusal_message(refusal, request)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Result]]
@@ -60,28 +60,28 @@ class SaysoMiddleware(HumanInTheLoopMiddleware[Any, Any, Any]):
         if not (filing := self._filing(request)):
             return await handler(request)
         try:
-            async with self._in_turn(request), self._claims.agate(filing, self._suspend) as claim:
+            async with self._delaying_interrupts(request), self._claims.agate(filing, self._suspend) as claim:
                 return _finish(claim, request, await handler(_approved(claim, request)))
         except (Denied, AlreadyClaimed) as refusal:
-            return _instead(refusal, request)
+            return _refusal_message(refusal, request)
 
     @asynccontextmanager
-    async def _in_turn(self, request: ToolCallRequest) -> AsyncIterator[None]:
+    async def _delaying_interrupts(self, request: ToolCallRequest) -> AsyncIterator[None]:
         """An interrupt waits for the thread's other gated calls to end, or to be interrupted too.
 
         A `ToolNode` ends at its first interrupt, and its other calls may then be cancelled: unfiled, or half done.
         """
         loop = asyncio.get_running_loop()
         turn, done = (loop, _thread(request)), loop.create_future()
-        self._at_work[done] = turn
+        self._running[done] = turn
         try:
             try:
                 yield
             finally:
-                del self._at_work[done]
+                del self._running[done]
                 done.set_result(None)
         except GraphInterrupt:
-            if others := [other for other, its_turn in self._at_work.copy().items() if its_turn == turn]:
+            if others := [other for other, its_turn in self._running.copy().items() if its_turn == turn]:
                 await asyncio.wait(others)
             raise
 
@@ -166,6 +166,6 @@ def _finish(claim: Claim, request: ToolCallRequest, result: Result) -> Result:
     return result
 
 
-def _instead(refusal: Denied | AlreadyClaimed, request: ToolCallRequest) -> ToolMessage:
+def _refusal_message(refusal: Denied | AlreadyClaimed, request: ToolCallRequest) -> ToolMessage:
     call, status = request.tool_call, "success" if refusal.request.outcome == "executed" else "error"
     return ToolMessage(str(refusal), name=call["name"], tool_call_id=call["id"], status=status)

@@ -16,7 +16,7 @@ from agents.terminal import Screen, ask_for_decision
 from approvals import people
 from approvals.accounts import passkeys as ceremonies
 from approvals.accounts.actor import SHELL, Actor, Via
-from approvals.calls.batches import decide_batch, fates
+from approvals.calls.batches import batch_items, decide_batch
 from approvals.calls.decisions import decide
 from approvals.calls.glance import NOT_RULED_OUT, why_it_must_be_opened
 from approvals.calls.models import Decision, Request
@@ -59,7 +59,7 @@ def test_no_other_route_approves(caller, demanded, device, finance1, effects, mo
     with pytest.raises(PasskeyRequired):
         finance1.edit(request)  # one that changes nothing
     decide_batch(batch := str(uuid.uuid4()), {request.number: request.digest}, by=finance1.actor, action="approve")
-    assert fates(batch, [request.number], finance1.user)[0].entry.data["code"] == "passkey_required"
+    assert batch_items(batch, [request.number], finance1.user)[0].entry.data["code"] == "passkey_required"
     assert not Request.objects.filter(NOT_RULED_OUT).exists()
     monkeypatch.setattr("sys.stdin", StringIO("y\n"))
     screen = Screen(OutputWrapper(shown := StringIO()), no_style())

@@ -76,7 +76,7 @@ class Call:
                 params = await self.callers.latest()
                 while question:
                     self.callers.answer(question)
-                    if _answers(params := await self.callers.latest(), question):
+                    if _is_reply_to(params := await self.callers.latest(), question):
                         break
                 return params
         except TimeoutError:
@@ -88,7 +88,7 @@ class Call:
             await asyncio.sleep(TICK)
 
 
-def _answers(params: Message, question: Message) -> bool:
-    """Anything else would start the tool afresh on an approval that is used up."""
+def _is_reply_to(params: Message, question: Message) -> bool:
+    """Whether the request answers the server's question. Any other would start the tool again on a used approval."""
     state = part(question, "result").get("requestState")
     return params.get("requestState") == state and (state is not None or bool(params.get("inputResponses")))

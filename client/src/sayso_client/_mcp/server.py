@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from sayso_client._mcp.wire import Id, Message, encode, part, relay, tell_client, with_notice
 
-OURS = "sayso-mcp:"
+OWN_ID_PREFIX = "sayso-mcp:"
 
 
 class Server:
@@ -31,8 +31,8 @@ class Server:
         self._input.write(encode(message))
 
     async def call(self, params: Message, on_progress: Callable[[Message], None]) -> Message:
-        """Under an id of our own, since the client may give up on its id and come back with another."""
-        ours, answer = OURS + uuid.uuid4().hex, asyncio.get_running_loop().create_future()
+        """Calls a tool under the gateway's own id, since the client may drop its id and come back with another."""
+        ours, answer = OWN_ID_PREFIX + uuid.uuid4().hex, asyncio.get_running_loop().create_future()
         self._calls[ours] = answer, on_progress
         meta = {**part(params, "_meta"), "progressToken": ours}
         self.send({"id": ours, "method": "tools/call", "params": {**params, "_meta": meta}})
@@ -50,19 +50,19 @@ class Server:
                 message = json.loads(line)
             except ValueError:
                 message = None
-            if not (isinstance(message, dict) and self._take(message)):
+            if not (isinstance(message, dict) and self._intercept(message)):
                 relay(line)
 
     async def stop(self) -> int:
         self._input.close()
-        for urge in (self._process.terminate, self._process.kill):
+        for send_signal in (self._process.terminate, self._process.kill):
             with suppress(TimeoutError):
                 return await asyncio.wait_for(self._process.wait(), 1)
             with suppress(ProcessLookupError):
-                urge()
+                send_signal()
         return await self._process.wait()
 
-    def _take(self, message: Message) -> bool:
+    def _intercept(self, message: Message) -> bool:
         """Whether the gateway has dealt with it, so that it is not to be passed on as it is."""
         method, params = message.get("method"), part(message, "params")
         if method == "notifications/tools/list_changed":
@@ -74,7 +74,7 @@ class Server:
             tell_client(self._amended(self._watched.pop(message["id"]), message))
             return True
         about = params.get("progressToken") if method == "notifications/progress" else not method and message.get("id")
-        if not (isinstance(about, str) and about.startswith(OURS)):
+        if not (isinstance(about, str) and about.startswith(OWN_ID_PREFIX)):
             return False
         if about in self._calls:
             answer, on_progress = self._calls[about]

@@ -41,7 +41,7 @@ def tool_error(text: str) -> Message:
 
 
 def with_notice(answer: Message, notice: str) -> Message:
-    """Some clients show the model only the first block, and some only `structuredContent`, which so becomes text."""
+    """Puts the notice first, and `structuredContent` into text, since some clients show the model only one of them."""
     if not notice:
         return answer
     if error := part(answer, "error"):
@@ -50,13 +50,15 @@ def with_notice(answer: Message, notice: str) -> Message:
     if not (isinstance(result.get("content"), list) or "structuredContent" in result):
         return answer
     content = [{"type": "text", "text": notice}, *(result.get("content") or [])]
-    if (data := result.pop("structuredContent", None)) is not None and not any(_holds(each, data) for each in content):
+    if (data := result.pop("structuredContent", None)) is not None and not any(
+        _block_holds(each, data) for each in content
+    ):
         content.append({"type": "text", "text": json.dumps(data, ensure_ascii=False)})
     return {**answer, "result": {**result, "content": content}}
 
 
-def _holds(block: Any, data: object) -> bool:
-    """The official Python server wraps a plain result in an object."""
+def _block_holds(block: Any, data: object) -> bool:
+    """Whether a text block has the same data. The official Python server wraps a plain result in an object."""
     try:
         return data == {"result": block["text"]} or bool(data == json.loads(block["text"]))
     except (LookupError, TypeError, ValueError):
