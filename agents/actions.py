@@ -23,7 +23,7 @@ from approvals.audit.chain import audited
 from approvals.audit.models import Action
 from approvals.calls import decisions, erasure, lifecycle
 from approvals.calls.sources import MAX_CONTEXT
-from approvals.core import canonical
+from approvals.core import canonical, rows
 from approvals.core.errors import Conflict, Forbidden, Invalid, check_text
 from approvals.core.secret_values import masked
 from approvals.core.text import storable
@@ -63,8 +63,8 @@ def start_run(
         run.context = canonical.dumps(context)
         check_text("context", run.context, limit=MAX_CONTEXT)
     run.secrets = encrypt(secrets or {}, run)
-    with_the_key = Run.objects.filter(owner=user, idempotency_key__in=erasure.stored_forms(run.owner_id, key))
-    if key and (first := with_the_key.first()):
+    forms = erasure.stored_forms(run.owner_id, key)
+    if key and (first := Run.objects.filter(owner=user, idempotency_key__in=forms).first()):
         if first.erased_at:
             raise Conflict("That Idempotency-Key started a run that has ended and been erased. Do not repeat it.")
         if _has_other_secrets(first, secrets or {}) or any(
@@ -173,7 +173,7 @@ def _has_other_secrets(first: Run, secrets: Mapping[str, str]) -> bool:
 
 def _launch(run: Run, by: Actor, inherited: Sequence[Event] = ()) -> Run:
     run.number, run.wake_at = chain.next_seq(), Now()
-    run.save(force_insert=True)
+    rows.write(rows.insertion(run))
     started = Event.new(EventType.RUN_STARTED, Address(), agent=run.agent, by=by.name)
     store.append(run, [started, *inherited], **dispatch.queued())
     chain.record(
@@ -188,7 +188,7 @@ def _launch(run: Run, by: Actor, inherited: Sequence[Event] = ()) -> Run:
         follows=str(run.follows_id) if run.follows_id else None,
         retry_of=str(run.retry_of_id) if run.retry_of_id else None,
     )
-    return Run.objects.get(pk=run.pk)
+    return rows.get(Run, run.pk)  # with the database's time in it
 
 
 def _followed(user: User | None, run_id: uuid.UUID | str, agent: str) -> Run:

@@ -181,7 +181,7 @@ class WorkerQuerySet(models.QuerySet["Worker"]):
 
     def punctual(self) -> Self:
         """Those that have not missed a report. Work is held back only for these, so a killed one delays it little."""
-        return self.filter(seen_at__gt=Now() - 1.5 * Worker.REPORTS_EVERY)
+        return self.filter(seen_at__gt=Worker.PUNCTUAL_SINCE)
 
     def agents_served(self) -> set[str]:
         return {name for agents in self.alive().values_list("agents", flat=True) for name in agents}
@@ -191,6 +191,7 @@ class Worker(models.Model):
     """A worker's sign of life, from which a page can say why a run stays queued."""
 
     REPORTS_EVERY = timedelta(seconds=4)
+    PUNCTUAL_SINCE = Now() - 1.5 * REPORTS_EVERY
 
     name = models.CharField(max_length=300, primary_key=True)
     agents = models.JSONField()

@@ -10,11 +10,10 @@ from typing import Any
 from celery import current_app
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Case, When
-from django.db.models.functions import Coalesce, Now
-from django.db.models.lookups import LessThanOrEqual
+from django.db.models.functions import Now
 
-from agents.models import Run, RunQuerySet, RunStatus
+from agents.models import Run, RunStatus
+from approvals.core.rows import Statement
 
 logger = logging.getLogger(__name__)
 
@@ -36,11 +35,12 @@ class Turns:
         """Of the decided runs, and of the others."""
         self._decided_in_a_row = 0
 
-    def in_order(self, runs: RunQuerySet) -> RunQuerySet:
-        precedence = "-is_decided" if self._decided_in_a_row < MAX_DECIDED_IN_A_ROW else "is_decided"
-        owner = Coalesce("owner_id", 0, output_field=Run._meta.get_field("number"))
-        last = Case(When(is_decided=True, then=self._last_owner[True]), default=self._last_owner[False])
-        return runs.order_by(precedence, LessThanOrEqual(owner, last), owner, "number")
+    def order(self) -> Statement:
+        """Owners up to the last one served come after the rest."""
+        precedence = "DESC" if self._decided_in_a_row < MAX_DECIDED_IN_A_ROW else "ASC"
+        owner, last = "COALESCE(owner_id, 0)", "CASE WHEN is_decided THEN %s ELSE %s END"
+        order = f"ORDER BY is_decided {precedence}, {owner} <= {last}, {owner}, number"
+        return Statement(order, [self._last_owner[True], self._last_owner[False]])
 
     def took(self, run: Run) -> None:
         self._last_owner[run.is_decided] = run.owner_id or 0

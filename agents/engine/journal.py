@@ -154,7 +154,7 @@ class Journal:
                 self._committed(written)
                 return True
         with self.committing() as changes:
-            if lease.stopping.is_set() or Pause.objects.over(self.run.agent, self.run.owner_id).exists():
+            if lease.stopping.is_set() or Pause.stands_over(self.run.agent, self.run.owner_id):
                 raise HandOver
             is_current, self.has_news = not self.has_news, False
             if is_current:

@@ -14,15 +14,14 @@ from typing import Any
 
 from django.conf import settings
 from django.db import close_old_connections
-from django.db.models import Exists, F, OuterRef, Q
 from django.db.models.functions import Now
 from django.utils import timezone
 
 from agents import registry
 from agents.engine import dispatch, store
 from agents.engine.exceptions import HandOver, LeaseLost
-from agents.models import JOURNAL_FORMAT, Run, RunQuerySet, RunStatus, WaitingOn, Worker
-from approvals.core import canonical, live
+from agents.models import JOURNAL_FORMAT, Run, RunStatus, WaitingOn, Worker
+from approvals.core import canonical, live, rows
 from approvals.core.logs import current_run
 from approvals.core.transactions import release_connection, writing
 
@@ -34,6 +33,15 @@ _held: set["Lease"] = set()
 _keeper: threading.Thread | None = None
 _starting = threading.Lock()
 _last_try = threading.Lock()
+
+_RUNNABLE = """
+    wake_at IS NOT NULL AND (status = 'queued' OR wake_at <= {now}) AND agent IN ({agents}) AND journal_format <= %s
+    AND (cancelled_by <> '' OR NOT EXISTS (
+        SELECT 1 FROM approvals_pause WHERE agent = agents_run.agent OR account_id = agents_run.owner_id
+    ))
+    AND (build IN ('', %s) OR NOT EXISTS (
+        SELECT 1 FROM agents_worker WHERE build = agents_run.build AND seen_at > {lately}
+    ))"""
 
 
 @dataclass(eq=False)
@@ -95,11 +103,10 @@ def leased(run_id: uuid.UUID | None = None) -> Iterator[Lease | None]:
         _held.discard(lease)
 
 
-def runnable_here() -> RunQuerySet:
-    """The runs whose agent this process has, whose journal it can read, and which no other worker fits better."""
-    wanted = Worker.objects.punctual().filter(build=OuterRef("build"))
-    fits = Q(build__in=["", build()]) | ~Exists(wanted)
-    return Run.objects.runnable().filter(fits, agent__in=list(registry.registered), format__lte=JOURNAL_FORMAT)
+def runnable_here(at_most: int) -> int:
+    """How many runs this process could take now."""
+    condition, values = _runnable_here()
+    return len(rows.fetch(rows.Statement(f"SELECT 1 FROM agents_run WHERE {condition} LIMIT %s", [*values, at_most])))
 
 
 def worker_name() -> str:
@@ -172,16 +179,27 @@ def renew(older_than: float = 0) -> None:
 
 
 def _take(run_id: uuid.UUID | None) -> Lease | None:
-    ours = runnable_here()
-    taken = {"status": RunStatus.RUNNING, "waiting_on": "", "wake_at": None, "leased_until": _expiry(), "build": ""}
+    condition, values = _runnable_here()
     with writing():  # which may have to wait, while other threads take their turns
-        ours = ours.filter(pk=run_id) if run_id else dispatch.turns.in_order(ours)
-        if not (next_id := ours.select_for_update(skip_locked=True, no_key=True).values_list("pk", flat=True).first()):
+        which = rows.Statement("AND id = %s", [rows.stored(Run, "id", run_id)]) if run_id else dispatch.turns.order()
+        first = f"SELECT id FROM agents_run WHERE {condition} {which.sql} LIMIT 1{rows.for_update(skip_locked=True)}"
+        # Without a lock of its own, the outer query could give the row as it was before the inner one locked it.
+        if not (found := rows.where(Run, f"id = ({first}){rows.for_update()}", [*values, *which.values])):
             return None
-        Run.objects.filter(pk=next_id).update(fence=F("fence") + 1, **taken)
+        run = found[0]
+        run.status, run.waiting_on, run.wake_at, run.build = RunStatus.RUNNING, "", None, ""
+        run.fence, run.leased_until = run.fence + 1, _expiry()
+        rows.save(run, "status", "waiting_on", "wake_at", "build", "fence", "leased_until")
         live.announce()
-        dispatch.turns.took(run := Run.objects.get(pk=next_id))
+        dispatch.turns.took(run)
         return Lease(run)
+
+
+def _runnable_here() -> rows.Statement:
+    """The runs that are `runnable`, whose agent and format this process has, and that no other worker fits better."""
+    agents, now, lately = list(registry.registered), rows.compiled(Now()), rows.compiled(Worker.PUNCTUAL_SINCE)
+    condition = _RUNNABLE.format(agents=", ".join(["%s"] * len(agents)) or "NULL", now=now.sql, lately=lately.sql)
+    return rows.Statement(condition, [*now.values, *agents, JOURNAL_FORMAT, build(), *lately.values])
 
 
 def _expiry() -> Any:

@@ -20,7 +20,7 @@ from django.db.models import F, QuerySet
 from agents import money
 from agents.engine.events import OUTAGES, Address, Event, EventType, outages_in
 from agents.models import Run, Segment, WaitingOn
-from approvals.core import canonical, live
+from approvals.core import canonical, live, rows
 from approvals.core.transactions import writing
 
 logger = logging.getLogger(__name__)
@@ -48,24 +48,26 @@ _MOVE_ON = """
         SELECT 1 FROM approvals_pause WHERE agent = agents_run.agent OR account_id = agents_run.owner_id
     )"""
 _INSERT = "INSERT INTO agents_segment (run_id, last_seq, packed) SELECT %(run)s, %(last_seq)s, %(packed)s"
+_UP_TO = "SELECT last_seq, packed FROM agents_segment WHERE run_id = %s AND last_seq <= %s ORDER BY last_seq"
 
 
 def read(run_id: uuid.UUID, after: int = 0, limit: int | None = None) -> list[Event]:
     """It stops short at an event that is damaged or missing. Whoever needs them all compares with `last_seq`."""
-    return list(islice(_unbroken(run_id, _rows(run_id, after)[:limit], after), limit))
+    segments = Segment.objects.filter(run_id=run_id, last_seq__gt=after).order_by("last_seq")
+    return list(islice(_unbroken(run_id, segments.values_list("last_seq", "packed")[:limit], after), limit))
 
 
 def read_for_replay(run: Run) -> list[Event]:
     """The same, but rows that were unpacked for the run's last replay, and are still the same, are not again."""
-    rows = list(_rows(run.pk).filter(last_seq__lte=run.last_seq))
+    segments = rows.fetch(rows.Statement(_UP_TO, [rows.stored(Run, "id", run.pk), run.last_seq]))
     with _replayed_lock:
         known, events = _replayed.pop(run.pk, ([], []))
-    if rows[: len(known)] != known:
+    if segments[: len(known)] != known:
         known, events = [], []
-    events = [*events, *_unbroken(run.pk, rows[len(known) :], after=len(events))]
+    events = [*events, *_unbroken(run.pk, segments[len(known) :], after=len(events))]
     if MIN_KEPT <= len(events) == run.last_seq:
         with _replayed_lock, suppress(ValueError):  # it is too large
-            _replayed[run.pk] = rows, events
+            _replayed[run.pk] = segments, events
     return events
 
 
@@ -74,10 +76,10 @@ def latest(run_ids: Iterable[uuid.UUID]) -> dict[uuid.UUID, Event]:
 
     Of a run that waits for a model or a server it is the failure, after which other branches may have gone on.
     """
-    rows = Segment.objects.filter(run__in=run_ids, last_seq=F("run__last_seq"))
+    segments = Segment.objects.filter(run__in=run_ids, last_seq=F("run__last_seq"))
     last: dict[uuid.UUID, Event] = {}
     stalled = set()
-    for id, waiting_on, last_seq, packed in rows.values_list("run_id", "run__waiting_on", "last_seq", "packed"):
+    for id, waiting_on, last_seq, packed in segments.values_list("run_id", "run__waiting_on", "last_seq", "packed"):
         for event in _unpack(id, last_seq, packed)[-1:]:
             last[id] = event
             if waiting_on == WaitingOn.MODEL and event.type not in OUTAGES:
@@ -98,14 +100,13 @@ def of_type(run_ids: Iterable[uuid.UUID], type: EventType) -> list[tuple[uuid.UU
 
 def readable(run_ids: Iterable[uuid.UUID]) -> Iterator[tuple[uuid.UUID, Event]]:
     """Every event of the runs, in no order, and also those that follow a damaged one."""
-    rows = Segment.objects.filter(run__in=run_ids).values_list("run_id", "last_seq", "packed")
-    for run_id, last_seq, packed in rows.iterator(200):
+    segments = Segment.objects.filter(run__in=run_ids).values_list("run_id", "last_seq", "packed")
+    for run_id, last_seq, packed in segments.iterator(200):
         yield from ((run_id, event) for event in _unpack(run_id, last_seq, packed))
 
 
 def lock(run_id: uuid.UUID) -> Run:
-    # no_key lets other transactions add rows that point at the run.
-    return Run.objects.select_for_update(no_key=True).get(pk=run_id)
+    return rows.get(Run, run_id, lock=True)
 
 
 def append(run: Run, events: Sequence[Event], **changes: Any) -> list[Event]:
@@ -113,10 +114,9 @@ def append(run: Run, events: Sequence[Event], **changes: Any) -> list[Event]:
     if events and run.has_ended:
         raise RuntimeError(f"Run {run.pk} has ended, and the audit chain holds its journal's digest.")
     changes |= _counters_after(run, events)
-    if not Run.objects.filter(pk=run.pk, last_seq=run.last_seq).update(**changes):
+    segment = [Segment(run_id=run.pk, last_seq=changes["last_seq"], packed=pack(events))] if events else []
+    if not rows.write(*map(rows.insertion, segment), rows.change(Run, changes, id=run.pk, last_seq=run.last_seq)):
         raise RuntimeError(f"Run {run.pk} has gained events since it was read.")
-    if events:
-        Segment.objects.create(run_id=run.pk, last_seq=changes["last_seq"], packed=pack(events))
     return _appended(run, events, changes)
 
 
@@ -125,7 +125,7 @@ def append_if_undisturbed(
 ) -> list[Event]:
     """The same with no lock held. It stores nothing if the run has changed hands, grown, or is cancelled or paused."""
     changes = {"worked": worked, "user_code": user_code, **_counters_after(run, events)}
-    id = Run._meta.pk.get_db_prep_value(run.pk, connection)
+    id = rows.stored(Run, "id", run.pk)
     values = {"run": id, "fence": fence, "known": run.last_seq, "packed": pack(events), **changes}
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":  # one statement, which is its own transaction
@@ -144,13 +144,8 @@ def pack(events: Iterable[Event]) -> bytes:
     return zlib.compress("\n".join(map("\t".join, fields)).encode())
 
 
-def _rows(run_id: uuid.UUID, after: int = 0) -> QuerySet[Segment, Row]:
-    stored = Segment.objects.filter(run_id=run_id, last_seq__gt=after)
-    return stored.order_by("last_seq").values_list("last_seq", "packed")
-
-
-def _unbroken(run_id: uuid.UUID, rows: Iterable[Row], after: int) -> Iterator[Event]:
-    numbered = enumerate((event for row in rows for event in _unpack(run_id, *row) if event.seq > after), after + 1)
+def _unbroken(run_id: uuid.UUID, segments: Iterable[Row], after: int) -> Iterator[Event]:
+    numbered = enumerate((event for row in segments for event in _unpack(run_id, *row) if event.seq > after), after + 1)
     return (event for _, event in takewhile(lambda pair: pair[0] == pair[1].seq, numbered))
 
 

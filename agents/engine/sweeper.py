@@ -69,7 +69,7 @@ class Sweeper(threading.Thread):
         """A run that stays runnable while a slot is idle has lost its message. With none idle, it is only queued."""
         if (idle := self._slots - len(lease.held())) > 0 and not lease.stopping.is_set():
             wake = dispatch.wake_own_worker or dispatch.wake  # so that runs go on while Redis is away
-            for _ in lease.runnable_here().order_by().values("pk")[:idle]:
+            for _ in range(lease.runnable_here(at_most=idle)):
                 self._interval = HURRIED
                 wake()
 

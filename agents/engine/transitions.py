@@ -34,7 +34,8 @@ def origin_of(run: Run, address: Address, call_id: str) -> Origin:
 def events_of(transition: Transition) -> list[Event]:
     events, step = [], transition.call.reference
     if closed := transition.closed:
-        decisions = list(closed.decisions.select_related("by"))
+        last, was_edited = transition.decision, closed.revision > 1
+        decisions = [last] if last and not was_edited else list(closed.decisions.select_related("by"))
         edits = [decision for decision in decisions if decision.action == Choice.EDIT]
         decided = decisions[-1] if closed.status in DECIDED else None
         data = {

@@ -110,7 +110,7 @@ def _read(reply: Reply, progress: Progress, callables: text_calls.Callables) -> 
             f"the plan has {len(decision)} steps, and there is room for {progress.room} (max_replans). "
             "Put several calls in one step, and leave none of the work out"
         )
-    return list(PLAN.load(PLAN.read(json.dumps({"steps": decision})).text)["steps"])
+    return list(PLAN.load(json.dumps({"steps": decision}))["steps"])
 
 
 def _from_call(reply: Reply) -> list[str] | str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from django.db import models
 
 from approvals.accounts.models import User
+from approvals.core import rows
 from approvals.core.errors import Forbidden
 
 
@@ -30,10 +31,9 @@ class Actor:
 
     def current_user(self) -> User:
         """The account as it is now. Read under the audit lock, it cannot lose a role before the action commits."""
-        user = self.user and User.objects.filter(pk=self.user.pk, is_active=True).first()
-        if not user:
+        if not (self.user and (found := rows.select(User, id=self.user.pk, is_active=True))):
             raise Forbidden("This needs an active account. Ask an admin.")
-        return user
+        return found[0]
 
 
 SYSTEM = Actor(None, Via.SYSTEM)

@@ -8,11 +8,13 @@ from zoneinfo import ZoneInfo
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.core.validators import RegexValidator
-from django.db import models
+from django.db import connection, models
 from django.db.models import Exists, OuterRef, Q
 from django.db.models.functions import Lower
 from django.urls import reverse
 from django.utils import timezone
+
+from approvals.core import rows
 
 validate_username = RegexValidator(
     r"\A[A-Za-z0-9][\w.@+-]*\Z", "Use only letters, digits and . @ + - _.", flags=re.ASCII
@@ -68,12 +70,26 @@ class Rights:
         return {"roles": [role for role in Role.values if role in self.roles], "teams": sorted(self.teams)}
 
 
+_REVIEWER_NAMES = """
+    SELECT {joined}(username, ' ') FROM accounts_user AS person
+    WHERE is_reviewer AND is_active AND (grants_lapse_at IS NULL OR grants_lapse_at > %s OR NOT EXISTS (
+        SELECT 1 FROM accounts_grant WHERE user_id = person.id AND role = 'reviewer' AND NOT is_also_own
+    ))"""
+
+
 class UserManager(BaseUserManager["User"]):
     def with_role(self, role: str) -> models.QuerySet["User"]:
         """Those who hold it now, active or not. The column alone would include a role that has lapsed."""
         return self.filter(**{f"is_{role}": True}).exclude(
             pk__in=Grant.objects.lapsed().filter(role=role).values("user")
         )
+
+    def reviewer_names(self) -> list[str]:
+        """Of those in `with_role` who are active. They come as one text, which is much faster for thousands."""
+        now = rows.stored(User, "grants_lapse_at", timezone.now())
+        joined = "string_agg" if connection.vendor == "postgresql" else "group_concat"
+        [(names,)] = rows.fetch(rows.Statement(_REVIEWER_NAMES.format(joined=joined), [now]))
+        return str(names).split(" ") if names else []
 
     def memberships(self) -> models.QuerySet[Any]:
         """The pairs of `user` and `team` that hold now. The table alone would include those that have lapsed."""

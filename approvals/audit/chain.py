@@ -13,7 +13,7 @@ from django.utils import timezone
 from approvals.accounts.actor import Actor
 from approvals.audit.hashes import Position
 from approvals.audit.models import Action, Entry, Head
-from approvals.core import canonical, live
+from approvals.core import canonical, live, rows
 from approvals.core.transactions import is_writing, one_at_a_time, writing
 
 logger = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ def audited() -> Iterator[None]:
         raise RuntimeError("The audit chain must be locked before any other row, or transactions could deadlock.")
     afterwards: list[Callable[[], object]] = []
     with one_at_a_time(), writing():
-        token = _locked_head.set(Head.objects.select_for_update().get())
+        token = _locked_head.set(rows.get(Head, 1, lock=True))
         _afterwards.set(afterwards)
         try:
             yield
@@ -72,8 +72,7 @@ def record(action: Action, by: Actor, subject: str, /, **details: Any) -> Entry:
         tool=details.get("tool", ""),
     )
     entry.hash = entry.computed_hash()
-    entry.save(force_insert=True)
-    if not Head.objects.filter(seq=head.seq).update(seq=entry.seq, hash=entry.hash):
+    if not rows.write(rows.insertion(entry), rows.change(Head, {"seq": entry.seq, "hash": entry.hash}, seq=head.seq)):
         raise RuntimeError("An audit entry was rolled back without its whole transaction.")
     head.seq, head.hash = entry.seq, entry.hash
     live.announce()

@@ -9,6 +9,7 @@ from django.utils import timezone
 from approvals.accounts.models import Grant, Role, StandIn, User
 from approvals.calls.models import Decision, ImageFile, Kind, Request, RequestQuerySet, Requirement, Status
 from approvals.calls.quorum import Approver, Quorum
+from approvals.core import rows
 from approvals.core.errors import Forbidden, NotFound
 
 
@@ -46,7 +47,7 @@ def visible_requests(user: User) -> RequestQuerySet:
 
 def get_request(user: User, request_id: uuid.UUID | str) -> Request:
     # Whoever may approve it may see it, and that is much the cheaper question.
-    request = Request.objects.filter(pk=request_id).first() if user.is_reviewer else None
+    request = next(iter(rows.select(Request, id=request_id)), None) if user.is_reviewer else None
     if request and Quorum(request).admits(Approver(user)):
         return request
     if not (request := visible_requests(user).filter(pk=request_id).first()):

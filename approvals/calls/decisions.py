@@ -15,12 +15,12 @@ from approvals.audit.chain import after_commit, audited
 from approvals.audit.models import Action
 from approvals.calls import access, lifecycle, threads
 from approvals.calls.glance import NEEDS_PASSKEY, why_it_must_be_opened
-from approvals.calls.models import CHOICES, DENIALS, Choice, Decision, Request, Requirement, Status
+from approvals.calls.models import CHOICES, DENIALS, Call, Choice, Decision, Request, Requirement, Status
 from approvals.calls.quorum import Approver, Quorum
 from approvals.calls.requests import audit, shown, stage_of, update_stage, void_approval
 from approvals.calls.sources import Origin, Submission, ValidatedCall, source_of
 from approvals.calls.stages import Progress
-from approvals.core import assertions, canonical, signals
+from approvals.core import assertions, canonical, rows, signals
 from approvals.core.errors import Conflict, Invalid, PasskeyRequired, Refusal, RequestClosed, StaleDigest, check_text
 from approvals.core.text import storable
 from approvals.core.transactions import fault_point, release_connection, retry_if_outdated
@@ -76,7 +76,7 @@ def decide(
 
 @audited()
 def _ask(seen: Request, by: Actor, digest: str, question: str) -> Request:
-    user, request = by.current_user(), Request.objects.select_related("call").get(pk=seen.pk)
+    user, request = by.current_user(), _read_again(seen)
     threads.ask(request, question, _admit(user, request, digest, Choice.ASK), Actor(user, by.via))
     return request
 
@@ -94,7 +94,7 @@ def _commit(
     fault_point("decide")
     with audited():
         # Everything is read again under the lock: of those who decide at the same moment, one finds it still open.
-        user, request = by.current_user(), Request.objects.select_related("call").get(pk=seen.pk)
+        user, request = by.current_user(), _read_again(seen)
         approver = _admit(user, request, digest, decision.action)
         _require_choice(request, decision.action)
         if decision.action == Choice.REVISE and (refusal := source_of(request.call).why_not_send_back(request)):
@@ -107,23 +107,23 @@ def _commit(
             decision.new_arguments, decision.new_given = request.arguments, request.given
             old_given = {"old_given": decision.old_given} if decision.old_given else {}
             details = {"old_arguments": decision.old_arguments, **old_given, **shown(request)}
-            new_approver = Quorum(request).approver_for(user)
+            new_approver = (quorum := Quorum(request)).approver_for(user)
             decision.counts, approver = decision.counts and new_approver is not None, new_approver or approver
         else:
-            eligible = Quorum(request).eligible_names()
+            eligible = (quorum := Quorum(request)).eligible_names()
             details = {"summary": request.summary, "arguments": request.arguments, "eligible": eligible}
             if decision.action in (Choice.APPROVE, Choice.EDIT):
                 decision.action, decision.counts = Choice.APPROVE, True
-                _replace_void_approval(request, approver)
+                _replace_void_approval(quorum, approver)
         if decision.counts:
             details |= _take_signature(request, approver, decision, digest, passkey)
 
-        progress = Quorum(request).progress  # after an edit, the first stage
+        progress = quorum.progress  # after an edit, the first stage
         decision.request, decision.revision = request, request.revision
         decision.stage = progress.number if progress else None
         decision.by, decision.stand_in, decision.via = user, approver.stand_in, by.via
         decision.save()
-        status = _status_after(request, decision)
+        status = _status_after(quorum, decision)
         audit(
             Action.DECISION_MADE,
             Actor(user, by.via),
@@ -143,6 +143,12 @@ def _commit(
             lifecycle.resolve(request, status, decision, retry)
         update_stage(request)
         return request
+
+
+def _read_again(seen: Request) -> Request:
+    request = rows.get(Request, seen.pk)
+    request.call = rows.get(Call, request.call_id)
+    return request
 
 
 def _admit(user: User, request: Request, digest: str, action: str) -> Approver:
@@ -200,18 +206,20 @@ def _reviewer_saw_preview(request: Request, edited: ValidatedCall, previewed: st
         return False
 
 
-def _replace_void_approval(request: Request, approver: Approver) -> None:
-    if Quorum(request).has_no_more_to_give(approver):
+def _replace_void_approval(quorum: Quorum, approver: Approver) -> None:
+    if quorum.has_no_more_to_give(approver):
         raise Conflict("Your approval is counted already. It needs someone else's as well.")
     # An approval that they gave with a right that they have since lost makes way for this one.
-    request.decisions.filter(revision=request.revision, by=approver.user).update(counts=False)
+    if void := quorum.standing_of(approver.user):
+        void.counts = False
+        rows.save(void, "counts")
 
 
 def needs_passkey(request: Request, approver: Approver) -> bool:
     """The rules in force count too. The claim would refuse an approval that they do not accept, and ask again."""
     if Quorum(request).asks_for_passkey(approver):
         return True
-    rules = Rule.objects.in_force().filter(passkey=True, stage=request.open_stage)
+    rules = rows.select(Rule, retired_at=None, passkey=True, stage=request.open_stage)
     required = Requirement.of_verdict(evaluate(request.facts, needs_approval=True, rules=rules))
     return any(each.admits(approver.teams) for each in required)
 
@@ -238,11 +246,11 @@ def _take_signature(
     return {}
 
 
-def _status_after(request: Request, decision: Decision) -> Status:
+def _status_after(quorum: Quorum, decision: Decision) -> Status:
     if decision.action in DENIALS:
         return Status.DENIED
     if decision.action in (Choice.APPROVE, Choice.EDIT):
-        return Status.APPROVED if Quorum(request).is_met() else Status.PENDING
+        return Status.APPROVED if quorum.after(decision).is_met() else Status.PENDING
     return Status.ANSWERED
 
 

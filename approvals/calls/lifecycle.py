@@ -33,7 +33,7 @@ from approvals.calls.quorum import Quorum
 from approvals.calls.requests import audit, close_request, open_request, revise_request
 from approvals.calls.sources import Origin, Submission, Transition, ValidatedCall, source_of
 from approvals.calls.stages import Progress
-from approvals.core import canonical
+from approvals.core import canonical, rows
 from approvals.core.errors import Conflict, Invalid, Paused
 from approvals.core.text import excerpt, storable
 from approvals.core.transactions import Outdated, retry_if_outdated
@@ -55,7 +55,7 @@ def submit(submission: Submission, *, kind: Kind = Kind.APPROVAL, cause: str = "
     """Allow a call, block it, or put it to people. One that has once been put to a person never does without."""
     origin, validated, verdict = submission.origin, submission.validated, submission.verdict
     verdict.confirm()
-    call = Call.objects.filter(pk=origin.call_id).first()
+    call = next(iter(rows.select(Call, id=origin.call_id)), None)
     if call and call.state not in (State.PROPOSED, State.CANCELLED):
         raise Conflict(f"This call is {call.state}, so it cannot be submitted again.")
     earlier = call.latest_approval() if call else None
@@ -81,15 +81,16 @@ def claim(
     `repeat` is for an interrupted attempt that its tool says is safe to make again. Refusing that changes nothing.
     """
     submission.verdict.confirm()
-    call = Call.objects.get(pk=submission.origin.call_id)
+    call = rows.get(Call, submission.origin.call_id)
     approval = call.latest_approval()
+    quorum = Quorum(approval) if approval else None
     if key and (call.state, call.claim_key) == (State.RUNNING, key):
         return Transition(call, granted=True)
     if not repeat and call.state not in (State.ALLOWED, State.APPROVED):
         raise Conflict(f"This call is {call.state}, so it cannot be claimed. An approval is used only once.")
     if call.is_due:
         return _lapse(call, approval, submission)
-    if Pause.objects.over(None if call.is_outside else submission.origin.agent, call.owner_id).exists():
+    if Pause.stands_over(None if call.is_outside else submission.origin.agent, call.owner_id):
         raise Paused("An operator has paused this account. The approval stands: claim it again later.")
     if repeat:
         was_claimed = call.state in (State.RUNNING, State.UNKNOWN) and (not approval or approval.claimed_at)
@@ -98,19 +99,19 @@ def claim(
         if (
             not was_claimed
             or submission.is_blocked
-            or _why_void(call, approval, replace(submission, validated=unchanged))
+            or _why_void(call, quorum, replace(submission, validated=unchanged))
         ):
             return Transition(call)
-    elif refused := _block_or_ask_again(call, approval, submission):
+    elif refused := _block_or_ask_again(call, quorum, submission):
         return refused
 
     call.belong_to(submission.origin.run_id)
     due_at = timezone.now() + timedelta(seconds=timeout) if timeout else None
     call.move_to(State.RUNNING, attempt=call.attempt + 1, claim_key=key, due_at=due_at)
-    if approval and not repeat:
+    if approval and quorum and not repeat:
         approval.claimed_at = timezone.now()
-        approval.save(update_fields=["claimed_at"])
-        approvers = [decision.by.username for decision in Quorum(approval).approvals()]
+        rows.save(approval, "claimed_at")
+        approvers = [decision.by.username for decision in quorum.approvals()]
         cleared = {"approvers": approvers, "rules": submission.verdict.citations}
         audit(Action.CALL_CLAIMED, by, approval, digest=approval.digest, arguments=approval.arguments, **cleared)
     if submission.verdict.counts and not repeat:
@@ -135,8 +136,8 @@ def finish(
     call_id: str, outcome: Outcome, result: str, *, by: Actor = SYSTEM, approval: Request | None = None
 ) -> Transition:
     """Record that an attempt was executed or failed. A late report names the `approval` that the attempt ran under."""
-    call = Call.objects.get(pk=call_id)
-    last = call.attempts().last()
+    call = rows.get(Call, call_id)
+    last = call.last_attempt()
     _record_outcome(call, approval or last, outcome, result, by)
     is_last = approval in (None, last)
     if is_last and call.state == State.RUNNING:
@@ -161,14 +162,14 @@ def finish(
 @audited()
 def interrupt(origin: Origin, cause: str, *, by: Actor = SYSTEM, routine: ValidatedCall | None = None) -> Transition:
     """Nobody knows how an attempt ended, so an operator is asked. A `routine` call gets its row only now."""
-    call = Call.objects.filter(pk=origin.call_id).first()
+    call = next(iter(rows.select(Call, id=origin.call_id)), None)
     if not call:
         assert routine, f"The call {origin.call_id} has no row."
         call = _presented(None, origin, routine)
     call.belong_to(origin.run_id)
     cause = storable(cause[:2000])
     if call.state == State.RUNNING or not call.in_doubt:  # or else no attempt has begun since the last recovery
-        _record_outcome(call, call.attempts().last(), Outcome.UNKNOWN, cause, by)
+        _record_outcome(call, call.last_attempt(), Outcome.UNKNOWN, cause, by)
     return Transition(call, opened=_open_recovery(call, origin, cause))
 
 
@@ -178,7 +179,7 @@ def cancel(call_id: str, reason: str, *, by: Actor = SYSTEM, outcome: Outcome = 
 
     Giving up settles no doubt. The recovery stays open, or opens again, and can no longer be answered with a retry.
     """
-    call = Call.objects.get(pk=call_id)
+    call = rows.get(Call, call_id)
     if call.state not in (*State.before_the_claim(), State.UNKNOWN, State.CANCELLED):  # the last, in a retried run
         raise Conflict("This request is closed, or its call has started.")
     if outcome != Outcome.CANCELLED:
@@ -197,7 +198,7 @@ def cancel(call_id: str, reason: str, *, by: Actor = SYSTEM, outcome: Outcome = 
 @audited()
 def adopt(call_id: str, run_id: uuid.UUID, reason: str, *, by: Actor) -> Transition:
     """The retry of a failed run takes over an abandoned call. It will repeat the call, or open its own recovery."""
-    call = Call.objects.get(pk=call_id)
+    call = rows.get(Call, call_id)
     if recovery := call.open_request():
         _withdraw(recovery, reason, by, Outcome.UNKNOWN)
     call.belong_to(run_id)
@@ -285,9 +286,7 @@ def resolve(request: Request, status: Status, decision: Decision, retry: Submiss
         call.move_to(State.EXECUTED)
     elif finding := FINDINGS.get(decision.action):
         close_request(request, status, outcome=finding)
-        _record_outcome(
-            call, call.attempts().last(), finding, "As an operator confirmed after an interruption.", SYSTEM
-        )
+        _record_outcome(call, call.last_attempt(), finding, "As an operator confirmed after an interruption.", SYSTEM)
         # The operator has looked for these arguments, and not for those of an attempt before an edit.
         others = call.attempts().filter(outcome=Outcome.UNKNOWN).exclude(arguments=request.arguments)
         _settle(call, finding, in_doubt=others.exists())
@@ -296,7 +295,7 @@ def resolve(request: Request, status: Status, decision: Decision, retry: Submiss
     else:  # a retry, which the source submits like a new call
         close_request(request, status, outcome=Outcome.UNKNOWN)
         call.move_to(State.PROPOSED)
-    source_of(call).closed(Transition(call, closed=request, retry=retry))
+    source_of(call).closed(Transition(call, closed=request, decision=decision, retry=retry))
 
 
 @retry_if_outdated
@@ -308,7 +307,7 @@ def expire(call_id: str) -> None:
 
 @audited()
 def _expire(call_id: str, seen: Request, submission: Submission | None) -> None:
-    call = Call.objects.get(pk=call_id)
+    call = rows.get(Call, call_id)
     request = call.requests.latest("number")
     if request.is_overdue:
         audit(Action.REQUEST_EXPIRED, SYSTEM, request)
@@ -330,7 +329,7 @@ def recheck(request_id: uuid.UUID) -> None:
     with audited():
         submission.verdict.confirm()
         request = Request.objects.unclaimed().filter(pk=request_id, digest=seen.digest).first()
-        if request and (transition := _block_or_ask_again(request.call, request, submission)):
+        if request and (transition := _block_or_ask_again(request.call, Quorum(request), submission)):
             source_of(request.call).closed(transition)
 
 
@@ -377,19 +376,20 @@ def _settle_by_rules(call: Call, submission: Submission) -> Transition:
     return Transition(call, opened=receipt, refusal=reason if blocked else "")
 
 
-def _block_or_ask_again(call: Call, request: Request | None, submission: Submission) -> Transition | None:
+def _block_or_ask_again(call: Call, quorum: Quorum | None, submission: Submission) -> Transition | None:
     """None if the call can go on as it stands."""
     if submission.is_blocked:
         audit(Action.CALL_BLOCKED, SYSTEM, call, arguments=call.arguments, rules=submission.verdict.citations)
         return _block(call, f"The rule {submission.verdict.names} blocks it.")
-    if call.state != State.WAITING and (reason := _why_void(call, request, submission)):
-        assert request, "A run's call is allowed and claimed in one transaction, so nothing can change in between."
-        return _ask_again(call, request, reason, submission)
+    if call.state != State.WAITING and (reason := _why_void(call, quorum, submission)):
+        assert quorum, "A run's call is allowed and claimed in one transaction, so nothing can change in between."
+        return _ask_again(call, quorum.request, reason, submission)
     return None
 
 
-def _why_void(call: Call, approval: Request | None, submission: Submission) -> str:
+def _why_void(call: Call, quorum: Quorum | None, submission: Submission) -> str:
     """Why the approval, or the rule that allowed the call, does not cover it as it is now. Empty if it does."""
+    approval = quorum.request if quorum else None
     now, approved = submission.validated, approval or call
     if (now.tool, now.fingerprint) != (approved.tool, approved.fingerprint) or now.changes(approved):
         return "The tool changed after it was approved."
@@ -398,9 +398,8 @@ def _why_void(call: Call, approval: Request | None, submission: Submission) -> s
     unmet = "The rules changed, and the approvals no longer meet them."
     if submission.verdict.overflows:
         unmet = "It would now pass a limit, which what it was cleared under does not cover."
-    if not approval or approval.is_settled_by_rule:
+    if not (approval and quorum) or approval.is_settled_by_rule:
         return "" if submission.is_allowed else unmet
-    quorum = Quorum(approval)
     if not quorum.is_met():
         if approval.decisions.filter(revision=approval.revision, passkey__removed_at__isnull=False).exists():
             return "A passkey with which it was approved has since been removed."
@@ -503,7 +502,7 @@ def _withdraw(request: Request, reason: str, by: Actor, outcome: Outcome) -> Non
 def _open_recovery(call: Call, origin: Origin, cause: str) -> Request:
     """It asks about what ran, from the record alone: the tool may have changed since, or a retry been edited."""
     ran = ValidatedCall(call.tool, call.fingerprint, call.arguments, summary=call.tool, given=call.given)
-    if attempt := call.attempts().last():
+    if attempt := call.last_attempt():
         ran = ValidatedCall.of(attempt)
     elif call.state != State.RUNNING and (earlier := call.requests.filter(kind=Kind.RECOVERY).last()):
         ran = replace(ValidatedCall.of(earlier), summary=call.tool)
@@ -516,7 +515,7 @@ def _record_outcome(call: Call, approval: Request | None, outcome: Outcome, resu
     result = "" if call.erased_at else storable(excerpt(result, MAX_RESULT))  # a late report brings no content back
     if approval:
         approval.outcome, approval.result = outcome, result
-        approval.save(update_fields=["outcome", "result"])
+        rows.save(approval, "outcome", "result")
     audit(Action.CALL_FINISHED, by, approval or call, outcome=outcome, result=result)
 
 

@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Collection
 from datetime import datetime, timedelta
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, Self
 
 from django.db import models
@@ -14,7 +15,7 @@ from django.utils import timezone
 
 from approvals.accounts.actor import Via
 from approvals.accounts.models import Passkey, StandIn, User
-from approvals.core import canonical
+from approvals.core import canonical, rows
 from approvals.policy.models import Effect
 from approvals.policy.verdicts import Facts, Verdict
 
@@ -149,7 +150,10 @@ class Call(models.Model):
         return self.due_at is not None and self.due_at <= timezone.now()
 
     def latest_approval(self) -> "Request | None":
-        return self.requests.filter(kind=Kind.APPROVAL).last()
+        return next((each for each in self._newest_first() if each.kind == Kind.APPROVAL), None)
+
+    def last_attempt(self) -> "Request | None":
+        return next((each for each in self._newest_first() if each.claimed_at), None)
 
     def attempts(self) -> "RequestQuerySet":
         """The approvals that have been claimed. Each holds the outcome of its attempt."""
@@ -170,7 +174,16 @@ class Call(models.Model):
     def move_to(self, state: State, *, due_at: datetime | None = None, **changes: Any) -> None:
         for field, value in {"state": state, "due_at": due_at, **changes}.items():
             setattr(self, field, value)
-        self.save(force_insert=self._state.adding)
+        if self._state.adding:
+            rows.write(rows.insertion(self))
+        else:
+            rows.save(self, *(field.attname for field in self._meta.concrete_fields if not field.primary_key))
+
+    def _newest_first(self) -> list["Request"]:
+        requests = sorted(rows.select(Request, call_id=self.pk), key=attrgetter("number"), reverse=True)
+        for request in requests:
+            request.call = self
+        return requests
 
 
 class RequestQuerySet(models.QuerySet["Request"]):
@@ -288,7 +301,9 @@ class Request(models.Model):
 
     @cached_property
     def current_requirements(self) -> list["Requirement"]:
-        return [requirement for requirement in self.requirements.all() if not requirement.is_former]
+        is_prefetched = "requirements" in getattr(self, "_prefetched_objects_cache", ())
+        every = self.requirements.all() if is_prefetched else rows.select(Requirement, request_id=self.pk)
+        return sorted((each for each in every if not each.is_former), key=attrgetter("pk"))
 
     @property
     def is_settled_by_rule(self) -> bool:
@@ -559,3 +574,7 @@ class Pause(models.Model):
 
     def __str__(self) -> str:
         return self.account.username if self.account else self.agent
+
+    @classmethod
+    def stands_over(cls, agent: str | None, account: int | None) -> bool:
+        return bool(rows.where(cls, "agent = %s OR account_id = %s", [agent, account]))

@@ -4,12 +4,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, groupby, zip_longest
+from operator import attrgetter
 
 from django.db.models import Q, QuerySet
 
 from approvals.accounts.models import Role, StandIn, User
 from approvals.calls.models import Decision, Kind, Request, Requirement
 from approvals.calls.stages import Progress, Stage, in_stages
+from approvals.core import rows
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,17 @@ class Quorum:
     def approvals(self) -> list[Decision]:
         return [decision for decision, _ in chain(*self._counted)]
 
+    def standing_of(self, user: User) -> Decision | None:
+        """Their approval of this revision, even if it counts for nothing now that they have lost a right."""
+        return next((decision for decision, _ in self._given if decision.by == user), None)
+
+    def after(self, decision: Decision) -> "Quorum":
+        """Once that has been stored, in place of any approval that its person had given."""
+        later = Quorum(self.request, self.requirements)
+        others = [each for each in self._given if each[0].by != decision.by]
+        later._given = [*others, _approval(decision)] if decision.counts else others
+        return later
+
     def has_approved(self, approver: Approver) -> bool:
         return _overlaps(approver, chain(*self._counted))
 
@@ -144,6 +157,11 @@ class Quorum:
         return User.objects.with_role(Role.REVIEWER).filter(own | Q(pk__in=deputies))
 
     def eligible_names(self) -> list[str]:
+        is_for_anyone = any(each.admits(()) for each in self.asked) and all(
+            each.allow_starter for each in self.requirements
+        )
+        if is_for_anyone and self.request.kind != Kind.RECOVERY:  # and a stand-in must be a reviewer too
+            return sorted(User.objects.reviewer_names())
         return sorted(self.eligible().order_by().values_list("username", flat=True))
 
     def _lacks(self, stage: Stage, approvals: Sequence[Approval], *more: Approver) -> int:
@@ -171,8 +189,10 @@ class Quorum:
 
     @cached_property
     def _given(self) -> list[Approval]:
-        decisions = self.request.decisions.filter(revision=self.request.revision, counts=True).select_related("by")
-        return [(each, Approver(each.by, each.stand_in, is_unsigned=not each.passkey_id)) for each in decisions]
+        decisions = rows.select(Decision, request_id=self.request.pk, revision=self.request.revision, counts=True)
+        for decision in decisions:
+            decision.request, decision.by = self.request, rows.get(User, decision.by_id)
+        return [_approval(each) for each in sorted(decisions, key=attrgetter("pk"))]
 
     @cached_property
     def _counted(self) -> list[list[Approval]]:
@@ -189,6 +209,10 @@ class Quorum:
                 break
             opened_by = next(each.pk for at, (each, _) in enumerate(given, 1) if not self._lacks(stage, given[:at]))
         return counted
+
+
+def _approval(decision: Decision) -> Approval:
+    return decision, Approver(decision.by, decision.stand_in, is_unsigned=not decision.passkey_id)
 
 
 def _capacities(user: User) -> list[Approver]:

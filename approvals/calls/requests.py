@@ -11,12 +11,12 @@ from approvals.accounts.actor import SYSTEM, Actor
 from approvals.accounts.models import User
 from approvals.audit import chain
 from approvals.audit.hashes import timestamp
-from approvals.audit.models import Action, Entry
+from approvals.audit.models import Action
 from approvals.calls.models import Call, Decision, ImageFile, Kind, Outcome, Request, Requirement, Status
 from approvals.calls.quorum import Quorum
 from approvals.calls.sources import Origin, ValidatedCall
 from approvals.calls.stages import Progress, in_stages, who_is_asked
-from approvals.core import canonical, signals
+from approvals.core import canonical, rows, signals
 from approvals.core.text import storable
 from approvals.policy.verdicts import Count
 
@@ -24,6 +24,7 @@ AUDITED_ORIGIN = ("agent", "path", "task", "plan_step", "statement", "program", 
 AUDITED_IF_ANY = ("images", "limits_met", "origins", "origins_cut_short", "looked_at")
 MAX_NAMED = 50
 """A longer list of who may decide is a roster: it has an entry of its own, and others cite it by its digest."""
+_ANY_ENTRY = "SELECT 1 FROM audit_entry WHERE subject = %s LIMIT 1"
 
 
 def open_request(
@@ -110,7 +111,7 @@ def close_request(request: Request, status: Status, reason: str = "", outcome: O
             requirement.stop_the_clock()
     request.status, request.closed_at = status, timezone.now()
     request.closing_reason, request.outcome = storable(reason), outcome
-    request.save(update_fields=["status", "closed_at", "closing_reason", "outcome"])
+    rows.save(request, "status", "closed_at", "closing_reason", "outcome")
     signals.request_closed.send(request)
 
 
@@ -121,7 +122,7 @@ def audit(action: Action, by: Actor, about: Request | Call, /, **details: Any) -
     if roster:
         details["roster"] = canonical.digest(roster)
     entry = chain.record(action, by, about.subject, run=run, call=call_id, tool=about.tool, **details)
-    if roster and not Entry.objects.filter(subject=entry.roster).exists():
+    if roster and not rows.fetch(rows.Statement(_ANY_ENTRY, [entry.roster])):
         chain.record(Action.ROSTER_RECORDED, SYSTEM, entry.roster, eligible=roster)
     if isinstance(about, Request) and action not in (Action.REQUEST_OPENED, Action.DECISION_REFUSED):
         signals.request_changed.send(about)
@@ -192,7 +193,10 @@ def _save(
     added = [requirement for requirement in requirements if not requirement.pk]
     for requirement in added:
         requirement.request = request
-    request.save(force_insert=is_new)
+    if is_new:
+        rows.write(rows.insertion(request))
+    else:
+        request.save()
     Requirement.objects.bulk_create(added)
     files = [ImageFile(call_id=request.call_id, sha256=sha256, png=png) for sha256, png in validated.new_files.items()]
     ImageFile.objects.bulk_create(files, ignore_conflicts=True)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Protocol, Self
 
-from approvals.calls.models import Call, Exchange, Request
+from approvals.calls.models import Call, Decision, Exchange, Request
 from approvals.core.display.details import ShownImage
 from approvals.core.errors import Refusal
 from approvals.policy import totals
@@ -131,6 +131,8 @@ class Transition:
     call: Call
     closed: Request | None = None
     opened: Request | None = None
+    decision: Decision | None = None
+    """That which closed it, if one did just now."""
     granted: bool = False
     """Of a claim: the tool may run now, once."""
     refusal: str = ""

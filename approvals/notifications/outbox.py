@@ -4,10 +4,11 @@ It receives the signals of requests and runs inside their transactions, so it to
 """
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import wraps
 from typing import Any
 
 from django.conf import settings
@@ -19,6 +20,7 @@ from approvals.accounts.models import Passkey, StandIn, User
 from approvals.calls import access
 from approvals.calls.models import Kind, Request, Requirement, Status
 from approvals.calls.quorum import Approver, Quorum
+from approvals.core import rows
 from approvals.core.errors import Forbidden
 from approvals.core.transactions import writing
 from approvals.notifications import facts
@@ -55,8 +57,6 @@ class Receiver:
 
 
 class Audience:
-    """With no mail server and no destination, it makes one query and finds nobody."""
-
     def __init__(self) -> None:
         in_use = Destination.objects.in_use().select_related("team", "person")
         needs: dict[str, object] = {Channel.EMAIL: settings.EMAIL_URL, Channel.SLACK: settings.SAYSO_SLACK}
@@ -136,6 +136,7 @@ logger = logging.getLogger(__name__)
 GATHER = timedelta(seconds=5)
 """How long a message waits for others to join it."""
 LONGEST_NOTICE = timedelta(days=1)
+_ANY_DESTINATION = rows.Statement("SELECT 1 FROM notifications_destination WHERE removed_at IS NULL LIMIT 1")
 
 
 @contextmanager
@@ -150,14 +151,26 @@ def _harmless() -> Iterator[None]:
         logger.exception("A notification could not be put in the outbox.")
 
 
-@_harmless()
+def _if_anyone_listens(receive: Callable[..., None]) -> Callable[..., None]:
+    """Spares an installation that sends no notifications all but one cheap query."""
+
+    @wraps(receive)
+    def receiving(sender: object, **details: Any) -> None:
+        if settings.EMAIL_URL or rows.fetch(_ANY_DESTINATION):
+            with _harmless():
+                receive(sender, **details)
+
+    return receiving
+
+
+@_if_anyone_listens
 def request_opened(sender: Request, **_: Any) -> None:
     audience = Audience()
     tell_of(sender, Event.OPENED, audience.deciders(sender) + audience.webhooks(Event.OPENED))
     _plan_reminder(sender, audience)
 
 
-@_harmless()
+@_if_anyone_listens
 def request_edited(sender: Request, former_requirements: Sequence[Requirement], changes_stage: bool, **_: Any) -> None:
     audience = Audience()
     # Whoever approved the old values takes their part for done, and must hear that it is not.
@@ -167,19 +180,19 @@ def request_edited(sender: Request, former_requirements: Sequence[Requirement], 
     _plan_reminder(sender, audience, afresh=changes_stage)
 
 
-@_harmless()
+@_if_anyone_listens
 def stage_opened(sender: Request, is_again: bool, **_: Any) -> None:
     audience = Audience()
     tell_of(sender, Event.STAGE_REOPENED if is_again else Event.STAGE_OPENED, audience.deciders(sender))
     _plan_reminder(sender, audience, afresh=True)
 
 
-@_harmless()
+@_if_anyone_listens
 def request_escalated(sender: Request, **_: Any) -> None:
     tell_of(sender, Event.ESCALATED, Audience().deciders(sender))
 
 
-@_harmless()
+@_if_anyone_listens
 def request_closed(sender: Request, **_: Any) -> None:
     tell_of(sender, Event.CLOSED, Audience().webhooks(Event.CLOSED))
 
@@ -194,7 +207,7 @@ def request_changed(sender: Request, **_: Any) -> None:
         tell_of(sender, Event.CHANGED, [Receiver.at(place) for place in places.select_related("person")])
 
 
-@_harmless()
+@_if_anyone_listens
 def run_finished(sender: facts.FinishedRun, **_: Any) -> None:
     audience = Audience()
     post(

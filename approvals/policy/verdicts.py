@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
+from approvals.core import rows
 from approvals.core.budget import Budget, Spent
 from approvals.core.transactions import Outdated
 from approvals.policy import labels, totals
@@ -102,7 +103,7 @@ class Verdict:
 
         Totals change only under that lock, so a claim that follows this in the same transaction cannot pass a limit.
         """
-        if set(Rule.objects.in_force().values_list("pk", flat=True)) != self.in_force:
+        if {id for id, _ in _versions_in_force()} != self.in_force:
             raise Outdated
         for count in self.counts:
             if count.is_over != count.share.is_over(totals.used(count.share.limit, count.share.total)):
@@ -116,7 +117,7 @@ def evaluate(
 
     With no `used`, the call has been counted already, and is taken to be within every limit.
     """
-    rules = list(Rule.objects.in_force() if rules is None else rules)
+    rules = list(_read(_versions_in_force()) if rules is None else rules)
     in_force, budget = frozenset(rule.pk for rule in rules), Budget(STEPS)
     counts: list[Count] = []
     verdict = None
@@ -135,6 +136,18 @@ def evaluate(
     needs_approval = needs_approval or any(count.is_over for count in counts)
     verdict = verdict or Verdict(Effect.REVIEW if needs_approval else Effect.ALLOW, (), in_force)
     return replace(verdict, counts=counts)
+
+
+def _versions_in_force() -> tuple[tuple[int, object], ...]:
+    """With the time, since a database that is restored gives ids out again."""
+    query = "SELECT id, created_at FROM policy_rule_version WHERE retired_at IS NULL ORDER BY id"
+    return tuple(rows.fetch(rows.Statement(query)))
+
+
+@lru_cache(maxsize=1)
+def _read(versions: tuple[tuple[int, object], ...]) -> Sequence[Rule]:
+    """A version never changes, so a process reads the rules again only when other versions are in force."""
+    return tuple(Rule.objects.filter(pk__in=[id for id, _ in versions]).select_related("team", "escalate_to"))
 
 
 def _counts(rule: Rule, facts: Facts, used: Totals) -> list[Count]:

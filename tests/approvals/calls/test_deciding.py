@@ -1,7 +1,7 @@
 from decimal import Decimal
 
 import pytest
-from django.db import DatabaseError
+from django.db import DatabaseError, connection
 
 from agents import tool
 from agents.llm.scripted import call
@@ -29,12 +29,13 @@ def test_a_decision_is_returned_and_audited_with_its_route(run, reviewer):
     )
 
 
-def test_a_decision_whose_audit_entry_cannot_be_written_is_not_made(run, reviewer, monkeypatch):
-    def fail(*arguments, **options):
-        raise DatabaseError("The disk is full")
+def test_a_decision_whose_audit_entry_cannot_be_written_is_not_made(run, reviewer):
+    def fail(execute, sql, *rest):
+        if "INSERT INTO audit_entry" in sql:
+            raise DatabaseError("The disk is full")
+        return execute(sql, *rest)
 
-    monkeypatch.setattr(Entry, "save", fail)
-    with pytest.raises(DatabaseError):
+    with connection.execute_wrapper(fail), pytest.raises(DatabaseError):
         reviewer.approve(run.request)
     assert (run.request.decisions.count(), run.status) == (0, "waiting")
 
