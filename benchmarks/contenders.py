@@ -16,7 +16,7 @@ from benchmarks.drivers import Driver, driver
 from benchmarks.lab import Lab
 from benchmarks.postgres import Database
 from benchmarks.processes import free_port, is_open, running, wait_until
-from benchmarks.workload import Claim
+from benchmarks.workload import GATED, Claim
 
 THINKING = 0.02
 """Seconds before a decision, in which every system has come to rest."""
@@ -45,6 +45,12 @@ class System:
         run = self.start(claim)
         time.sleep(THINKING)
         return self.approve(run)
+
+    def delays(self, claims: Sequence[Claim]) -> list[float]:
+        """Settles each, and gives the milliseconds from its decision to the start of its tool."""
+        decided = {claim.number: self.settle(claim) for claim in claims}
+        taken = self.steps()
+        return [1000 * (step.at - at) for claim, at in decided.items() for step in taken[claim] if step.name == GATED]
 
     def steps(self) -> dict[int, list[steps.Step]]:
         return steps.read(Path(self.env[steps.VARIABLE]))

@@ -83,6 +83,11 @@ class Postgres:
         calls = "SELECT coalesce(sum(calls), 0) FROM pg_stat_statements JOIN pg_database ON dbid = oid"
         return int(self.admin.value(f"{calls} WHERE datname = %s", database.name))
 
+    def statements(self, database: Database) -> int:
+        """Its queries, without those that only begin or end a transaction."""
+        calls = "SELECT coalesce(sum(calls), 0) FROM pg_stat_statements JOIN pg_database ON dbid = oid"
+        return int(self.admin.value(f"{calls} WHERE datname = %s AND query NOT IN ('BEGIN', 'COMMIT')", database.name))
+
 
 @contextmanager
 def postgres(folder: Path) -> Iterator[Postgres]:

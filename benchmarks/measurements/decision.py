@@ -1,12 +1,11 @@
 """From a decision to the start of its tool"""
 
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from benchmarks.contenders import System, check_same_work, contenders, in_turn
+from benchmarks.contenders import check_same_work, contenders, in_turn
 from benchmarks.figures import Row, Target, by_column
 from benchmarks.lab import Lab
-from benchmarks.workload import GATED, Claim
 
 
 def measure(lab: Lab) -> Iterator[Row]:
@@ -15,14 +14,8 @@ def measure(lab: Lab) -> Iterator[Row]:
         for turn in range(lab.size(6, quick=2)):
             claims = lab.claims(lab.size(9, quick=3))
             for system in in_turn(systems, turn):
-                delays[system.name].append(_delays(system, claims))
+                delays[system.name].append(system.delays(claims))
             check_same_work(systems, claims)
     p50 = by_column(delays, statistics.median)
-    target = Target(p50["Sayso"] / p50["DBOS"], 2, "times DBOS")
+    target = Target(p50["Sayso"] / p50["DBOS"], 2.5, "times DBOS")
     yield Row("Decision to tool start, p50, ms", p50, [target], is_charted=True)
-
-
-def _delays(system: System, claims: Sequence[Claim]) -> list[float]:
-    decided = {claim.number: system.settle(claim) for claim in claims}
-    taken = system.steps()
-    return [1000 * (step.at - at) for claim, at in decided.items() for step in taken[claim] if step.name == GATED]

@@ -55,6 +55,14 @@ def record_all(runs: list[str]) -> None:
             chain.record(Action.RUN_CANCELLED, _person("operator"), f"run:{run}", run=run, agent=AGENT)
 
 
+def grow_to(reviewers: int, rules: int) -> None:
+    """Each rule asks for approval of a tool of its own."""
+    for number in range(reviewers - 1):
+        add_user(f"reviewer{number}", by=SHELL, roles=["reviewer"])
+    for number in range(rules):
+        add_rule(RuleDraft.read({"name": f"Rule {number}", "tool": f"tool_{number}", "effect": "review"}), by=SHELL)
+
+
 def add_limit() -> None:
     limits = [{"sum": "args.amount", "max": 10**12, "window": 86_400, "by": ["args.customer"]}]
     add_rule(RuleDraft.read({"name": "Refunds", "tool": "refund", "effect": "allow", "limits": limits}), by=SHELL)
