@@ -247,7 +247,7 @@ def test_the_field_goes_through_the_api_the_editor_and_the_policy_file(admin, fi
     assert added["sentence"].endswith("An approval counts only with a passkey.")
     assert 'name="passkey" id="id_passkey" checked' in admin.client.get(f"/rules/{added['id']}/change").text
     assert "passkey = true" in policy_file.dumps([saved := Rule.objects.get()])
-    assert "0 have a passkey" in cautions(saved, [])[-1]
+    assert "0 active reviewers in all have a passkey" in cautions(saved, [])[-1]
     Device(finance1).add()
     assert not any("passkey" in each for each in cautions(saved, []))
     settings.SAYSO_URL = "http://sayso.internal"
