@@ -194,5 +194,5 @@ def changed_structure(recorded: Event) -> RunFailed:
     return RunFailed(
         f"The agent's structure has changed since this run began: step {recorded.address.step} "
         f"({' > '.join(recorded.address.path)}, {what}) is on record, and the agent no longer takes it there. "
-        "Restore the earlier definition and retry, or start a new run."
+        "Restore the earlier definition, and retry the run if it has failed by then. Or start a new run."
     )

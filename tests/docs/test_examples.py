@@ -25,7 +25,7 @@ def anchors_of(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-PAGES = [page.relative_to(ROOT) for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))]
+PAGES = [page.relative_to(ROOT) for page in (*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md")))]
 WITH_TESTS_OF_THEIR_OWN = {"mcp-tools.md", "outside-agents.md", "scripts.md", "writing-agents.md"}
 
 

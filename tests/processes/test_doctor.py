@@ -169,7 +169,8 @@ def test_it_leads_from_an_empty_database_to_a_worker_for_every_agent(installatio
     write_agents(installation, "Agent('old')")
     with servers.postgresql(free_port()) as database, servers.redis(free_port()) as redis:
         installation.env |= {"SAYSO_DATABASE_URL": database, "SAYSO_REDIS_URL": redis}
-        assert "Run `sayso migrate`" in Report(installation)["Database"]
+        assert "Run `sayso migrate`" in (unmigrated := Report(installation))["Database"]
+        assert "Not checked" in unmigrated["Runs"]
         installation.command("migrate")
         assert Report(installation)["Workers"].startswith("FAIL None is alive")
         installation.spawn("worker")

@@ -85,6 +85,8 @@ class Command(SaysoCommand):
         self.run("Workers", services.workers if database == Status.OK else _needs_database, advice)
         if database == Status.OK:
             self.examine_waiting_runs(advice)
+        else:
+            self.report("Runs", _needs_database())
         self.run("Mail", _not_checked if "EMAIL_URL" in wrong else services.mail_server, reach.format("EMAIL_URL"))
         if settings.SAYSO_OIDC:
             self.run("Sign-on", services.identity_provider, reach.format("SAYSO_OIDC_ISSUER"))
