@@ -3,6 +3,7 @@
 import gc
 import os
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -34,6 +35,13 @@ SLOW = tuple(f"tests/{part}/" for part in ("cluster", "chaos", "shipping", "brow
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "postgresql: needs row locks, so it runs only in the pass on PostgreSQL")
+    os.environ["PYTHONPATH"] = str(Path(__file__).parent / "support/children")
+
+
+def pytest_itemcollected(item):
+    """The tests of a file that share a browser go to one process, which starts it once."""
+    if "browser" in item.fixturenames and not item.get_closest_marker("xdist_group"):
+        item.add_marker(pytest.mark.xdist_group(item.path.stem))
 
 
 def pytest_collection_modifyitems(config, items):
@@ -64,7 +72,7 @@ def pytest_collection_modifyitems(config, items):
 def pytest_collection_finish():
     """Or the collector would go through every module and test again and again."""
     gc.freeze()
-    gc.set_threshold(20_000)
+    gc.set_threshold(50_000)
 
 
 @pytest.hookimpl(wrapper=True)

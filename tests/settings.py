@@ -26,4 +26,5 @@ if not ON_POSTGRESQL:
     # No test cuts the power, so none needs to wait for the disk.
     DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
 SAYSO_IS_SCRATCH = True
+WHITENOISE_AUTOREFRESH = True  # or each test client would index the static files anew
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

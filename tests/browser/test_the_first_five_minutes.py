@@ -17,8 +17,8 @@ def allocations(installation):
         return company.execute("SELECT count(*) FROM allocations").fetchone()[0]
 
 
-def open_the_demo(installation, window):
-    installation.serve("--demo")
+def open_the_demo(installation, window, **options):
+    installation.serve("--demo", **options)
     request = window()
     request.goto(installation.link())
     expect(request.get_by_role("heading", level=1)).to_have_text(
@@ -31,7 +31,7 @@ def open_the_demo(installation, window):
 
 
 def test_approve_and_the_run_finishes_through_two_kills(installation, window):
-    request, trace = open_the_demo(installation, window)
+    request, trace = open_the_demo(installation, window, from_nothing=True)
     installation.kill()
     expect(trace.locator("#connection")).to_contain_text("Reconnecting")
     installation.serve("--demo")

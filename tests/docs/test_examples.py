@@ -74,7 +74,7 @@ def test_the_clerk_uses_its_mcp_server(installation):
 
 
 def test_the_stepwise_script_allocates(installation):
-    installation.command("migrate")
+    installation.skip_migrating()
     installation.command("adduser", "reviewer", "--role", "reviewer")
     assert "$180,000 left" in python(installation, "docs/scripts.md", "stepwise_demo.py", stdin="y\n")
 

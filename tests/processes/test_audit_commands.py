@@ -4,7 +4,7 @@ from tests.support.installation import SAYSO
 
 
 def test_an_export_verifies_on_a_computer_that_has_only_the_public_key(installation, tmp_path_factory):
-    installation.command("migrate")
+    installation.skip_migrating()
     installation.command("adduser", "bot", "--role=reviewer", "--team=Zoë 財務", "--token")
     key, elsewhere = installation.command("audit", "key").stdout.strip(), tmp_path_factory.mktemp("auditor")
     (elsewhere / "checkpoint").write_text(installation.command("audit", "checkpoint").stdout)

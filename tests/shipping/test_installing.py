@@ -80,8 +80,7 @@ def test_once_installed_it_runs_the_sample(source, repository, wheel, environmen
     install = [UV, "pip", "install", "--python", ".venv", "--constraints", "locked.txt", "--reinstall-package", "sayso"]
     run(*install, requirement, cwd=environment)
     monkeypatch.setattr(installations, "SAYSO", environment / ".venv/bin/sayso")
-    installation.env.pop("PYTHONPATH", None)
-    installation.serve("--demo")
+    installation.serve("--demo", from_nothing=source == "wheel")
 
     page, responses = window(), []
     page.on("response", lambda response: responses.append(response))

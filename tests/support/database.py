@@ -1,12 +1,12 @@
 """Tests commit for real, as the product does: use `database`, never pytest-django's `db`."""
 
-from contextlib import ExitStack
+import sqlite3
+from contextlib import ExitStack, closing
 from datetime import timedelta
 
 import pytest
 from django.conf import settings
 from django.core.management import call_command
-from django.core.management.color import no_style
 from django.db import connection
 from django.utils import timezone
 
@@ -18,7 +18,9 @@ from tests.support.ports import free_port
 
 
 @pytest.fixture(scope="session")
-def _migrated(django_db_blocker):
+def _migrated(django_db_blocker, tmp_path_factory):
+    """On SQLite, the path of a copy of the database that is migrated and empty."""
+    empty = None
     with ExitStack() as stack:
         if connection.vendor == "postgresql":
             port = settings.DATABASES["default"]["PORT"]
@@ -28,19 +30,24 @@ def _migrated(django_db_blocker):
             stack.callback(connection.close_pool)
         with django_db_blocker.unblock():
             call_command("migrate", verbosity=0)
-        yield
+            if connection.vendor == "sqlite":
+                empty = tmp_path_factory.mktemp("empty") / "sayso.sqlite3"
+                connection.cursor().execute("VACUUM INTO %s", [str(empty)])
+        yield empty
 
 
 @pytest.fixture
 def database(_migrated, django_db_blocker):
     # Threads of the site may outlive a test by a moment, so the database is not blocked again.
     django_db_blocker.unblock()
+    if _migrated:
+        connection.ensure_connection()
+        with closing(sqlite3.connect(_migrated)) as empty:
+            empty.backup(connection.connection)
+        return
     tables = [table for table in connection.introspection.table_names() if table != "django_migrations"]
     triggers.remove(connection)
-    if connection.vendor == "postgresql":  # on empty tables DELETE is much quicker than TRUNCATE
-        connection.ops.execute_sql_flush([f'DELETE FROM "{table}"' for table in tables])
-    else:
-        connection.ops.execute_sql_flush(connection.ops.sql_flush(no_style(), tables))
+    connection.ops.execute_sql_flush([f'DELETE FROM "{table}"' for table in tables])  # much quicker than TRUNCATE
     triggers.install(connection)
     Head.objects.create(id=1)
 

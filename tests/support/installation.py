@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -20,8 +21,8 @@ SAYSO = Path(sys.executable).with_name("sayso")
 
 
 class Installation:
-    def __init__(self, folder):
-        self.folder, self.port, self._processes = folder, free_port(), []
+    def __init__(self, folder, empty_database=None):
+        self.folder, self.port, self._processes, self._empty_database = folder, free_port(), [], empty_database
         self.url = f"http://127.0.0.1:{self.port}"
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(("SAYSO_", "DJANGO_"))}
         self.env |= {"SAYSO_DATA_DIR": str(folder / "data"), "SAYSO_LEASE_SECONDS": "2"}
@@ -31,6 +32,13 @@ class Installation:
         done = subprocess.run([SAYSO, *map(str, arguments)], input=stdin, **options)
         assert not (check and done.returncode), done.stderr
         return done
+
+    def skip_migrating(self):
+        """Gives a new installation on SQLite the database that its migrations would take seconds to make."""
+        database = Path(self.env["SAYSO_DATA_DIR"], "sayso.sqlite3")
+        if self._empty_database and not database.exists() and "SAYSO_DATABASE_URL" not in self.env:
+            database.parent.mkdir(mode=0o700, exist_ok=True)
+            shutil.copy(self._empty_database, database)
 
     def token(self, name, *roles):
         return self.command("adduser", name, *(f"--role={role}" for role in roles), "--token").stdout.split()[-1]
@@ -44,7 +52,9 @@ class Installation:
         process.log = log
         return process
 
-    def serve(self, *flags):
+    def serve(self, *flags, from_nothing=False):
+        if not from_nothing:
+            self.skip_migrating()
         self.server = self.spawn("serve", "--port", self.port, *flags)
         eventually(lambda: is_open(self.port) or self.server.poll() is not None, 60)
         assert self.server.poll() is None, self.server.log.read_text()
@@ -76,7 +86,7 @@ class Installation:
 
 
 @pytest.fixture
-def installation(tmp_path):
-    installation = Installation(tmp_path)
+def installation(tmp_path, _migrated):
+    installation = Installation(tmp_path, _migrated)
     yield installation
     installation.close()

@@ -131,6 +131,7 @@ def test_a_longer_list_takes_no_more_queries(start, reviewer, tab):
     few = queries()
     for each in start(solo(), budgets(*range(10, 18))).requests[:4]:
         reviewer.approve(each)
+    queries()  # the agent has been registered anew, so the page replays the run once more
     assert queries() == few
 
 
