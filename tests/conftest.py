@@ -25,8 +25,16 @@ pytest_plugins = [
 DATABASE_IS_INCIDENTAL = (
     *(f"tests/agents/{part}/" for part in ("examples", "llm", "patterns", "tools")),
     *(f"tests/{part}/" for part in ("browser", "docs", "benchmarks")),
-    "tests/agents/test_testing.py",
+    *(f"tests/agents/test_{name}.py" for name in ("testing", "terminal")),
+    *(f"tests/agents/engine/test_{name}.py" for name in ("mcp_tools", "time_outs")),
+    *(f"tests/agents/views/test_{name}.py" for name in ("run_page", "rows")),
+    *(f"tests/approvals/audit/test_{name}.py" for name in ("sentences", "passkey_evidence")),
+    *(f"tests/approvals/views/accounts/test_{name}.py" for name in ("identity_providers", "password_reset")),
+    *(f"tests/approvals/views/inbox/test_{start}" for start in ("editing_", "any_schema", "what_", "large_")),
+    "tests/approvals/notifications/test_messages.py",
+    "tests/approvals/views/rules/test_limits_and_stages.py",
 )
+"""These check words, forms or another program, and other tests send the same queries."""
 IN_FULL = ("tests/approvals/calls/test_races.py", "tests/approvals/calls/test_locks.py", "tests/releases/")
 AWKWARD = ("\\x00", "\\ud")
 """In a case's name: characters that only PostgreSQL refuses."""

@@ -47,7 +47,8 @@ def database(_migrated, django_db_blocker):
         return
     tables = [table for table in connection.introspection.table_names() if table != "django_migrations"]
     triggers.remove(connection)
-    connection.ops.execute_sql_flush([f'DELETE FROM "{table}"' for table in tables])  # much quicker than TRUNCATE
+    deletes = "".join(f'DELETE FROM "{table}"; ' for table in tables)  # on empty tables, much quicker than TRUNCATE
+    connection.ops.execute_sql_flush([f"DO $$ BEGIN {deletes} END $$"])
     triggers.install(connection)
     Head.objects.create(id=1)
 

@@ -44,7 +44,9 @@ def test_a_failed_write_loses_no_result_of_a_call(start, reviewer, operator, eff
 
 @pytest.mark.postgresql
 @pytest.mark.parametrize("statement", ["SAVEPOINT", "notifications_destination"])
-def test_a_connection_that_dies_in_the_outbox_is_not_taken_for_a_commit(start, reviewer, effects, statement):
+def test_a_connection_that_dies_in_the_outbox_is_not_taken_for_a_commit(
+    start, reviewer, effects, mail_server, statement
+):
     run, cut = start(solo(), call("budget", amount=5), "Done.", "Done."), []
     reviewer.approve(run.request)
 
