@@ -6,7 +6,7 @@ BIN := .venv/bin
 # Without cached bytecode, every process compiles all its libraries as it starts.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run setup test test-postgresql lint lint-server chaos setup-client test-client lint-client screenshots bench record-release
+.PHONY: run setup test test-sqlite test-postgresql lint lint-server chaos setup-client test-client lint-client screenshots bench record-release
 
 run: setup
 	$(BIN)/sayso serve --demo
@@ -15,12 +15,15 @@ setup: $(UV)
 	$(UV) sync --quiet --locked --all-extras $(WITH_PYTHON)
 
 # What depends on the database runs twice: SQLite ignores row locks, and PostgreSQL refuses what SQLite stores.
-test: setup
+# The three passes run side by side, so that each has the cores while another waits.
+test:
+	$(MAKE) -j 3 test-sqlite test-postgresql test-client
+
+test-sqlite: setup
 	$(BIN)/pytest -n 3
-	$(MAKE) -j 2 test-postgresql test-client
 
 test-postgresql: setup
-	TEST_DATABASE=postgresql $(BIN)/pytest -n 2
+	TEST_DATABASE=postgresql $(BIN)/pytest
 
 # WITHOUT=fencing or WITHOUT=claim takes that safeguard out of the run's own workers, and it must then fail.
 SEED ?= 1
