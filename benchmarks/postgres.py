@@ -84,9 +84,10 @@ class Postgres:
         return int(self.admin.value(f"{calls} WHERE datname = %s", database.name))
 
     def statements(self, database: Database) -> int:
-        """Its queries, without those that only begin or end a transaction."""
+        """Its queries, without BEGIN and COMMIT, and without PostgreSQL's own checks of foreign keys."""
         calls = "SELECT coalesce(sum(calls), 0) FROM pg_stat_statements JOIN pg_database ON dbid = oid"
-        return int(self.admin.value(f"{calls} WHERE datname = %s AND query NOT IN ('BEGIN', 'COMMIT')", database.name))
+        sent = "query NOT IN ('BEGIN', 'COMMIT') AND query !~ 'FOR KEY SHARE OF x$'"
+        return int(self.admin.value(f"{calls} WHERE datname = %s AND {sent}", database.name))
 
 
 @contextmanager
