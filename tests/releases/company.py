@@ -40,13 +40,18 @@ def calling(name, /, **arguments):
     return Reply(calls=[ProposedCall(name, json.dumps(arguments))])
 
 
+def transfer_to(member):
+    return ProposedCall("transfer_to_agent", json.dumps({"agent_name": member, "task": "Pay."}))
+
+
 class Model(agents.Model):
     def complete(self, prompt, on_text):
-        top, role, last = prompt.path[0], prompt.path[-1], prompt.messages[-1]
-        if last["role"] == "tool":
+        top, role = prompt.path[0], prompt.path[-1]
+        if any(message["role"] == "tool" for message in prompt.messages):
             return Reply("Done.")
         return {
             "supervisor": calling("transfer_to_agent", agent_name="planner", task="Pay."),
+            "team": Reply(calls=[transfer_to("north"), transfer_to("south")]),
             "Planner": calling("plan", steps=["Pay."]),
             "Replanner": calling("respond", response="Done."),
             "program": Reply(PLAN),
@@ -62,3 +67,5 @@ register(Agent("agent", tools=[pay], model=model))
 register(ProgramAgent("program", tools=[quote, pay], model=model))
 register(Agent("asker", tools=[ask_human], model=model))
 register(Agent("wirer", tools=[wire], model=model))
+members = [Agent(name, description="Pays", tools=[pay]) for name in ("north", "south")]
+register(Supervisor("team", agents=members, model=model, parallel=True))

@@ -25,10 +25,18 @@ def test_record(installation):
         run = api(person, "/runs", {"agent": agent, "task": "Pay the invoice."})[1]
         return eventually(lambda: api(person, f"/requests?run={run['id']}")[1]["items"])[0]
 
-    done = waiting("agent")
-    api(person, f"/requests/{done['id']}/decisions", {"action": "approve", "digest": done["digest"]})
-    eventually(lambda: api(person, f"/runs/{done['run']}")[1]["status"] == "completed")
+    def finished():
+        request = waiting("agent")
+        api(person, f"/requests/{request['id']}/decisions", {"action": "approve", "digest": request["digest"]})
+        eventually(lambda: api(person, f"/runs/{request['run']}")[1]["status"] == "completed")
+        return request
+
+    done = finished()
+    installation.command("erase", "--run", finished()["run"], "--as", "finance1", "--reason", "Ticket 7")
     assert [waiting(agent)["status"] for agent in AGENTS] == ["pending"] * len(AGENTS)
+    team = waiting("team")["run"]
+    eventually(lambda: api(person, f"/runs/{team}")[1]["status"] == "waiting")
+    assert api(person, f"/runs/{team}/messages", {"text": "Pay today."})[0] < 300
     assert api(service, "/requests", {"key": "invoice-7", "tool": "charge", "arguments": {"cents": 700}})[0] == 201
     (folder / "openapi.json").write_text(json.dumps(api(person, "/openapi.json")[1], separators=(",", ":")) + "\n")
     installation.kill()

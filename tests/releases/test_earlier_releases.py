@@ -34,9 +34,11 @@ def test_its_waiting_runs_finish_with_one_effect_each_and_its_chain_goes_on(rele
     for request in listed("/requests?status=pending"):
         decision = {"digest": request["digest"], **DECISIONS[request["kind"]]}
         assert installation.api(token, f"/requests/{request['id']}/decisions", decision)[0] == 200
-    eventually(lambda: [run["status"] for run in listed("/runs")] == ["completed"] * 7)
+    # Since 0.2.0 there is also an erased run, and one in which two parallel members wait.
+    runs, by_members = (7, []) if release.name == "0.1.0" else (9, ["paid 100 to team"] * 2)
+    eventually(lambda: [run["status"] for run in listed("/runs")] == ["completed"] * runs)
 
-    paid = ["paid 100 to agent", "paid 100 to planner", "paid 100 to supervisor", "paid 125.50 to program"]
+    paid = ["paid 100 to agent", "paid 100 to planner", "paid 100 to supervisor", *by_members, "paid 125.50 to program"]
     assert sorted((installation.folder / "effects.txt").read_text().splitlines()) == paid
     assert (listed("/requests")[-1]["tool"], listed("/requests")[-1]["status"]) == ("charge", "approved")
     installation.command("audit", "verify", "--checkpoint", release / "checkpoint.json")
