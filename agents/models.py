@@ -47,6 +47,7 @@ def _is_paused() -> Exists:
 
 class RunQuerySet(models.QuerySet["Run"]):
     def runnable(self) -> Self:
+        """`lease._RUNNABLE` asks the same in plain SQL, so change both."""
         is_due = Q(status=RunStatus.QUEUED) | Q(wake_at__lte=Now())  # a clock that steps back must not stall the queue
         # A cancelled run only has to end, which a pause need not hold up.
         return self.filter(~_is_paused() | ~Q(cancelled_by=""), is_due, wake_at__isnull=False)

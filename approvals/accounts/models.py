@@ -85,7 +85,10 @@ class UserManager(BaseUserManager["User"]):
         )
 
     def reviewer_names(self) -> list[str]:
-        """Of those in `with_role` who are active. They come as one text, which is much faster for thousands."""
+        """The active reviewers, as `with_role` finds them.
+
+        The database joins their names with spaces, which no name holds. That is much faster for thousands.
+        """
         now = rows.stored(User, "grants_lapse_at", timezone.now())
         joined = "string_agg" if connection.vendor == "postgresql" else "group_concat"
         [(names,)] = rows.fetch(rows.Statement(_REVIEWER_NAMES.format(joined=joined), [now]))

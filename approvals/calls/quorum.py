@@ -98,7 +98,7 @@ class Quorum:
         return next((decision for decision, _ in self._given if decision.by == user), None)
 
     def after(self, decision: Decision) -> "Quorum":
-        """Once that has been stored, in place of any approval that its person had given."""
+        """The quorum once `decision` is stored. It replaces any approval that the same person had given."""
         later = Quorum(self.request, self.requirements)
         others = [each for each in self._given if each[0].by != decision.by]
         later._given = [*others, _approval(decision)] if decision.counts else others

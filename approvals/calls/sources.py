@@ -132,7 +132,7 @@ class Transition:
     closed: Request | None = None
     opened: Request | None = None
     decision: Decision | None = None
-    """That which closed it, if one did just now."""
+    """The decision that has just closed the request, if one has."""
     granted: bool = False
     """Of a claim: the tool may run now, once."""
     refusal: str = ""

@@ -1,14 +1,15 @@
 """Plain SQL for the statements that every run and every decision sends. All else uses the ORM.
 
 Building a query costs the ORM several times what running it does, and most of these run under the audit lock. Here a
-statement's text is built once. Fields convert the values both ways, as they do for the ORM.
+statement is put together as text. Fields convert the values both ways, as they do for the ORM. No `save` or `pre_save`
+method is called, no signal is sent, and no default ordering applies.
 """
 
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
-from django.db import connections
+from django.db import connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Expression, Field, Model
 from django.db.models.sql import Query
@@ -35,6 +36,7 @@ def get(model: type[M], pk: Any, *, lock: bool = False) -> M:
 
 
 def where(model: type[M], condition: str, values: Sequence[Any] = ()) -> list[M]:
+    """`condition` is the SQL that follows WHERE. Whatever comes from outside belongs in `values`."""
     sql, names, conversions = _reading(model)
     database, found = _database(), []
     for row in map(list, fetch(Statement(f"{sql} WHERE {condition}", values))):
@@ -52,7 +54,7 @@ def fetch(statement: Statement) -> list[Any]:
 
 
 def insertion(row: Model) -> Statement:
-    """Of a row that has its primary key."""
+    """Of a row that has its primary key. The row counts as stored from now on, so pass the statement to `write`."""
     values = _assigned(type(row), {field.attname: getattr(row, field.attname) for field in row._meta.concrete_fields})
     columns, places = ", ".join(values), ", ".join(each.sql for each in values.values())
     row._state.adding, row._state.db = False, "default"
@@ -79,7 +81,7 @@ def write(*statements: Statement) -> int:
         first = ", ".join(f"step{place} AS ({each.sql})" for place, each in enumerate(statements[:-1]))
         values = [value for each in statements for value in each.values]
         statements = (Statement(f"WITH {first} {statements[-1].sql}", values),)
-    with database.cursor() as cursor:
+    with transaction.mark_for_rollback_on_error(), database.cursor() as cursor:
         for statement in statements:
             cursor.execute(*statement)
         return int(cursor.rowcount)
@@ -95,6 +97,8 @@ def for_update(*, skip_locked: bool = False) -> str:
     """SQLite has no such clause: a writer there has the whole database."""
     if _database().vendor == "sqlite":
         return ""
+    if _database().get_autocommit():
+        raise transaction.TransactionManagementError("Outside a transaction, a lock would end with its statement.")
     return " FOR NO KEY UPDATE SKIP LOCKED" if skip_locked else " FOR NO KEY UPDATE"
 
 

@@ -152,7 +152,10 @@ def _harmless() -> Iterator[None]:
 
 
 def _if_anyone_listens(receive: Callable[..., None]) -> Callable[..., None]:
-    """Spares an installation that sends no notifications all but one cheap query."""
+    """Spares an installation that sends no notifications all but one cheap query.
+
+    That query has no savepoint, which would cost two more. If it fails, so does the caller's whole transaction.
+    """
 
     @wraps(receive)
     def receiving(sender: object, **details: Any) -> None:

@@ -103,7 +103,7 @@ class Verdict:
 
         Totals change only under that lock, so a claim that follows this in the same transaction cannot pass a limit.
         """
-        if {id for id, _ in _versions_in_force()} != self.in_force:
+        if {id for id, *_ in _versions_in_force()} != self.in_force:
             raise Outdated
         for count in self.counts:
             if count.is_over != count.share.is_over(totals.used(count.share.limit, count.share.total)):
@@ -138,16 +138,19 @@ def evaluate(
     return replace(verdict, counts=counts)
 
 
-def _versions_in_force() -> tuple[tuple[int, object], ...]:
-    """With the time, since a database that is restored gives ids out again."""
-    query = "SELECT id, created_at FROM policy_rule_version WHERE retired_at IS NULL ORDER BY id"
+def _versions_in_force() -> tuple[tuple[int, object, object], ...]:
+    """With the key and the time, since a database that is restored or emptied gives ids out again."""
+    query = "SELECT id, key, created_at FROM policy_rule_version WHERE retired_at IS NULL ORDER BY id"
     return tuple(rows.fetch(rows.Statement(query)))
 
 
 @lru_cache(maxsize=1)
-def _read(versions: tuple[tuple[int, object], ...]) -> Sequence[Rule]:
-    """A version never changes, so a process reads the rules again only when other versions are in force."""
-    return tuple(Rule.objects.filter(pk__in=[id for id, _ in versions]).select_related("team", "escalate_to"))
+def _read(versions: tuple[tuple[int, object, object], ...]) -> Sequence[Rule]:
+    """A version never changes, so a process reads the rules again only when other versions are in force.
+
+    All its threads share these instances, so nothing may change one.
+    """
+    return tuple(Rule.objects.filter(pk__in=[id for id, *_ in versions]).select_related("team", "escalate_to"))
 
 
 def _counts(rule: Rule, facts: Facts, used: Totals) -> list[Count]:
