@@ -33,7 +33,8 @@ def name_of(function: Callable[..., Any]) -> str:
 
 def is_async(function: Callable[..., Any]) -> bool:
     """Whether the outermost code that a call runs is a coroutine function."""
-    outermost = next(each for each in layers(function) if inspect.isroutine(each) or inspect.iscoroutinefunction(each))
+    code = (each for each in layers(function) if not isinstance(each, functools.partial))  # a routine since 3.14
+    outermost = next(each for each in code if inspect.isroutine(each) or inspect.iscoroutinefunction(each))
     return inspect.iscoroutinefunction(outermost)
 
 
