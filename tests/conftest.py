@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -21,6 +22,8 @@ pytest_plugins = [
     "tests.support.installation",
 ]
 
+
+collect_ignore = [] if sys.version_info < (3, 15) else ["agents/examples/chat_usd"]  # usd-core has no wheel for it
 
 DATABASE_IS_INCIDENTAL = (
     *(f"tests/agents/{part}/" for part in ("examples", "llm", "patterns", "tools")),

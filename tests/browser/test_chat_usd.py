@@ -8,10 +8,12 @@ from agents.models import Run
 from tests.support.browser import assert_usable
 from tests.support.reviewing import wait_for_keys
 from tests.support.runs import Driven
+from tests.support.servers import require_usd
 
 
 @pytest.fixture
 def scene(monkeypatch, tmp_path):
+    require_usd()
     monkeypatch.setattr(DemoModel, "seconds_per_word", 0)
     monkeypatch.setenv("SAYSO_DATA_DIR", str(tmp_path))
     reset()

@@ -4,10 +4,12 @@ import sqlite3
 from contextlib import closing
 
 from tests.releases.verdicts.record import ENVIRONMENT, HERE
+from tests.support.servers import require_usd
 from tests.support.waiting import eventually
 
 
 def test_they_finish_as_they_began_and_so_does_every_sample_of_the_examples(installation):
+    require_usd()
     (data := installation.folder / "data").mkdir()
     with closing(sqlite3.connect(data / "sayso.sqlite3")) as database:
         database.executescript((HERE / "0.1.0.sql").read_text())

@@ -27,6 +27,7 @@ from tests.support import shop
 from tests.support.people import Person
 from tests.support.rules import draft, when
 from tests.support.runs import Driven
+from tests.support.servers import require_usd
 
 MIX = (
     *("budget", "email", "refund", "question", "scene", "quorum", "outside", "purchase", "recovery", "choice"),
@@ -46,6 +47,7 @@ REASONS = ("Over this quarter's cap", "No purchase order", "Ask the owner of the
 
 @contextmanager
 def backlog(waiting=60, decided=20, seed=1):
+    require_usd()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(DemoModel, "seconds_per_word", 0)
         patch.setattr(registry, "registered", dict(registry.registered))

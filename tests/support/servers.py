@@ -24,6 +24,10 @@ def program(name, package, *also_in):
     return Path(path)
 
 
+def require_usd():
+    pytest.importorskip("pxr", reason="usd-core has no wheel for this Python or platform.")
+
+
 def certificate(folder):
     """The paths of a certificate for 127.0.0.1 alone, which nobody else has signed, and of its key."""
     paths = folder / "fullchain.pem", folder / "privkey.pem"

@@ -6,7 +6,10 @@ from importlib.util import find_spec
 from agents import Model, ModelError, Prompt, Reply
 
 INSTALLED = find_spec("pxr") is not None
-HOW_TO_ADD = "It needs the usd extra. Run `make setup` or `pip install '.[usd]'` in Sayso's folder, then restart."
+HOW_TO_ADD = (
+    "It needs the usd extra, and Python 3.14 or earlier. "
+    "Run `make setup` or `pip install '.[usd]'` in Sayso's folder, then restart."
+)
 
 
 class NotInstalled(Model):
