@@ -44,7 +44,9 @@ def copy_ended_run(database: Database, run: str, copies: int) -> None:
     first, each = database.run(f"SELECT min(seq), count(*) FROM {ENTRIES} WHERE run_id = %s", run).fetchall()[0]
     shift = f" + {head - first + 1} + (n - 1) * {each}"
     _copy_run(database, run, copies, ["agents_segment"], 0, number=f"number{shift}")
-    _copy(database, ENTRIES, "run_id", run, copies, 0, {"seq": f"seq{shift}"})
+    # Erasing a run reads the entries that have its subject, so each copy needs a subject of its own.
+    subject = f"replace(subject, run_id::text, {_other('run_id', 'n')}::text)"
+    _copy(database, ENTRIES, "run_id", run, copies, 0, {"seq": f"seq{shift}", "subject": subject})
     database.run("UPDATE audit_head SET seq = seq + %s", copies * each)
     _settle(database)
 
