@@ -47,7 +47,7 @@ def visible_requests(user: User) -> RequestQuerySet:
 
 def get_request(user: User, request_id: uuid.UUID | str) -> Request:
     # Whoever may approve it may see it, and that is much the cheaper question.
-    request = next(iter(rows.select(Request, id=request_id)), None) if user.is_reviewer else None
+    request = rows.find(Request, request_id) if user.is_reviewer else None
     if request and Quorum(request).admits(Approver(user)):
         return request
     if not (request := visible_requests(user).filter(pk=request_id).first()):

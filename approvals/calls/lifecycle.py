@@ -55,7 +55,7 @@ def submit(submission: Submission, *, kind: Kind = Kind.APPROVAL, cause: str = "
     """Allow a call, block it, or put it to people. One that has once been put to a person never does without."""
     origin, validated, verdict = submission.origin, submission.validated, submission.verdict
     verdict.confirm()
-    call = next(iter(rows.select(Call, id=origin.call_id)), None)
+    call = rows.find(Call, origin.call_id)
     if call and call.state not in (State.PROPOSED, State.CANCELLED):
         raise Conflict(f"This call is {call.state}, so it cannot be submitted again.")
     earlier = call.latest_approval() if call else None
@@ -162,7 +162,7 @@ def finish(
 @audited()
 def interrupt(origin: Origin, cause: str, *, by: Actor = SYSTEM, routine: ValidatedCall | None = None) -> Transition:
     """Nobody knows how an attempt ended, so an operator is asked. A `routine` call gets its row only now."""
-    call = next(iter(rows.select(Call, id=origin.call_id)), None)
+    call = rows.find(Call, origin.call_id)
     if not call:
         assert routine, f"The call {origin.call_id} has no row."
         call = _presented(None, origin, routine)

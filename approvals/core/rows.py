@@ -27,6 +27,10 @@ def select(model: type[M], **equal: Any) -> list[M]:
     return where(model, *_equal(model, equal))
 
 
+def find(model: type[M], pk: Any) -> M | None:
+    return next(iter(select(model, **{model._meta.pk.name: pk})), None)
+
+
 def get(model: type[M], pk: Any, *, lock: bool = False) -> M:
     """The lock lets other transactions add rows that point at this one."""
     condition, values = _equal(model, {model._meta.pk.name: pk})

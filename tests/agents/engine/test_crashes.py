@@ -21,6 +21,15 @@ STEPS = ["analyze_requirements", "create_design", "allocate_budget", "assign_tea
 TEXT = "Answer in Dutch"
 
 
+def advance_despite(saboteur, run):
+    """After a crash the run is taken back, as the sweeper would do."""
+    try:
+        with saboteur.at_work():
+            run.advance()
+    except Crash:
+        run.take_back()
+
+
 @pytest.mark.parametrize("committed", [False, True], ids=["before the commit", "after the commit"])
 @pytest.mark.parametrize("idempotent", [True, False], ids=["idempotent", "not idempotent"])
 def test_a_crash_at_any_write_gives_the_same_outcome_or_a_recovery(
@@ -36,11 +45,7 @@ def test_a_crash_at_any_write_gives_the_same_outcome_or_a_recovery(
         debits.clear()
         run, saboteur = start_sample(advance=False), Saboteur(write, committed, Crash())
         while not run.has_ended:
-            try:
-                with saboteur.at_work():
-                    run.advance()
-            except Crash:
-                run.take_back()
+            advance_despite(saboteur, run)
             for request in run.pending:
                 if request.kind == "approval":
                     reviewer.approve(request)
@@ -87,11 +92,7 @@ def test_a_parallel_run_survives_a_failure_at_any_write(start, reviewer, operato
         run = start(regions(shop.server, **scripts), advance=False)
         saboteur, message = Saboteur(write, committed, error()), None
         while not run.has_ended:
-            try:
-                with saboteur.at_work():
-                    run.advance()
-            except Crash:
-                run.take_back()
+            advance_despite(saboteur, run)
             if not message:
                 message, unaware = actions.send_message(run.pk, TEXT, by=operator.actor), len(run.model.prompts)
             for request in run.pending:
