@@ -12,10 +12,11 @@ from agents import access, actions
 from agents.engine import store
 from agents.engine.transitions import calls_of
 from agents.models import Run, RunStatus, WaitingOn
-from approvals.api.base import PAGE_SIZE, ApiRequest, Cursor, Page, absolute_url, actor_of, page_of, responses
+from approvals.api.base import PAGE_SIZE, ApiRequest, Cursor, Page, actor_of, page_of, responses
 from approvals.calls.models import Outcome
 from approvals.core.input import Body
 from approvals.core.text import storable
+from approvals.core.urls import absolute_url
 
 router = Router(tags=["runs"])
 

@@ -16,7 +16,6 @@ from agents.engine.events import Event, EventType
 from agents.patterns.context import Note
 from agents.tools import results
 from approvals.accounts.actor import Actor
-from approvals.api.base import absolute_url
 from approvals.calls import access, decisions
 from approvals.calls.models import Choice, Kind, Request
 from approvals.calls.origins import doubt_about
@@ -25,6 +24,7 @@ from approvals.calls.stages import Progress
 from approvals.core.display.hidden import has_hidden, reveal
 from approvals.core.errors import Conflict, Forbidden, Invalid, PasskeyRequired
 from approvals.core.text import excerpt
+from approvals.core.urls import absolute_url
 
 MAX_LINE = 2000
 PROMPTS: dict[str, str] = {

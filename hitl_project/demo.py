@@ -16,6 +16,7 @@ from approvals.accounts.actor import SHELL, Actor, Via
 from approvals.accounts.models import Link, Role, Team, User
 from approvals.audit.chain import audited
 from approvals.calls.models import Request
+from approvals.core.urls import absolute_url
 from approvals.policy.actions import SAMPLE_KEYS, add_rule
 from approvals.policy.drafts import RuleDraft
 from approvals.policy.models import Rule
@@ -92,4 +93,4 @@ def _first_request(run: Run) -> Request | None:
 
 def _link(user: User, destination: str = "") -> str:
     path = reverse("sign_in_link", args=[people.issue_link(Link.Purpose.SIGN_IN, user)])
-    return settings.SAYSO_URL + path + (f"?{urlencode({'next': destination}, safe='/')}" if destination else "")
+    return absolute_url(path) + (f"?{urlencode({'next': destination}, safe='/')}" if destination else "")

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Generic, TypeVar
 
-from django.conf import settings
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest
 from ninja import NinjaAPI
@@ -57,10 +56,6 @@ def responses(success: Mapping[int, Any], *errors: int) -> dict[int, Any]:
 
 def actor_of(request: ApiRequest) -> Actor:
     return Actor(request.auth, Via.TOKEN)
-
-
-def absolute_url(path: str) -> str:
-    return f"{settings.SAYSO_URL}{path}"
 
 
 def page_of(rows: QuerySet[Row], by: str, after: int, render: Callable[[Row], Any]) -> dict[str, Any]:

@@ -9,12 +9,12 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field
 
 from approvals.accounts.actor import Via
-from approvals.api.base import absolute_url
 from approvals.calls.lifecycle import DOUBT
 from approvals.calls.models import Choice, Decision, Kind, Outcome, Request, Status
 from approvals.calls.quorum import approvals_needed
 from approvals.calls.stages import Progress
 from approvals.core.input import Body
+from approvals.core.urls import absolute_url
 
 
 class DecisionIn(Body):

@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from django.conf import settings
 from django.template.defaultfilters import pluralize
 from django.utils.text import Truncator
 
 from approvals.calls.models import Kind
+from approvals.core.urls import absolute_url
 from approvals.notifications.models import WARNINGS, Delivery, Event
 
 NEEDS: dict[str, str] = {
@@ -46,7 +46,7 @@ def compose(deliveries: Sequence[Delivery], *, most: int, link: Callable[[str], 
     news = list({each.link: each for each in deliveries}.values())
     parts = [f"{_paragraph(each)}\n{link(each.link)}" for each in news[:most]]
     if len(news) > most:
-        parts.append(f"And {len(news) - most:,} more.\n" + link(f"{settings.SAYSO_URL}/"))
+        parts.append(f"And {len(news) - most:,} more.\n" + link(absolute_url("/")))
     return Message(_headline(news[0]) if len(news) == 1 else _tally(news), "\n\n".join(parts))
 
 

@@ -3,13 +3,13 @@
 import uuid
 from typing import Self
 
-from django.conf import settings
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
 from approvals.accounts.models import Team, User
 from approvals.calls.models import Request
+from approvals.core.urls import absolute_url
 
 
 class Channel(models.TextChoices):
@@ -180,7 +180,7 @@ class Delivery(models.Model):
 
     @property
     def link(self) -> str:
-        return f"{settings.SAYSO_URL}{self.facts['path']}"
+        return absolute_url(self.facts["path"])
 
     @property
     def travels_alone(self) -> bool:

@@ -8,7 +8,6 @@ from dataclasses import astuple, dataclass
 from html import escape
 from typing import Any, Self
 
-from django.conf import settings
 from django.core.signing import Signer
 from django.template.defaultfilters import pluralize
 
@@ -22,6 +21,7 @@ from approvals.core.display.hidden import reveal
 from approvals.core.display.values import in_words, with_amounts
 from approvals.core.leaves import dotted, leaves
 from approvals.core.text import clipped
+from approvals.core.urls import absolute_url
 from approvals.notifications import facts, messages
 from approvals.notifications.models import Destination, Event
 
@@ -77,7 +77,7 @@ def of_request(request: Request, destination: Destination) -> dict[str, Any]:
         why_no_buttons = "It is too long to show here."
     else:
         why_no_buttons = f"It {reason}." if (reason := why_it_must_be_opened(request)) else ""
-    status, buttons = _status_text(request), [_link(f"{settings.SAYSO_URL}{request.get_absolute_url()}")]
+    status, buttons = _status_text(request), [_link(absolute_url(request.get_absolute_url()))]
     if request.status == Status.PENDING and not request.is_overdue:
         if why_no_buttons:
             status += f" {why_no_buttons} Open it to decide."

@@ -4,13 +4,13 @@ import secrets
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.conf import settings
 from django.urls import reverse
 from django.utils import timezone
 
 from approvals.accounts.models import Link, User, hashed
 from approvals.audit.chain import audited
 from approvals.core.errors import NotFound
+from approvals.core.urls import absolute_url
 
 LINK_LIFETIME = timedelta(hours=24)
 LIFETIMES = {
@@ -32,7 +32,7 @@ class PasswordLink:
 
     @property
     def url(self) -> str:
-        return f"{settings.SAYSO_URL}{reverse('choose_password', args=[self.secret])}"
+        return absolute_url(reverse("choose_password", args=[self.secret]))
 
 
 @audited()

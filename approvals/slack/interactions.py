@@ -5,7 +5,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from django.conf import settings
 from django.core.cache import cache
 from django.core.signing import BadSignature
 from django.urls import reverse
@@ -17,6 +16,7 @@ from approvals.calls.decisions import decide
 from approvals.calls.models import Choice, Status
 from approvals.core.errors import Conflict, Forbidden, NotFound, Refusal
 from approvals.core.transactions import writing
+from approvals.core.urls import absolute_url
 from approvals.notifications.channels import slack
 from approvals.notifications.channels.errors import Undelivered
 from approvals.notifications.models import Destination, SlackPost
@@ -53,7 +53,7 @@ def _answer(act: Callable[[Payload], str], payload: Payload, tell: Callable[...,
         if _is_new(payload) and (text := act(payload)):
             tell(**notice(text))
     except Refusal as refusal:
-        account_page = f"{settings.SAYSO_URL}{reverse('account')}" if isinstance(refusal, NotLinked) else ""
+        account_page = absolute_url(reverse("account")) if isinstance(refusal, NotLinked) else ""
         tell(**notice(str(refusal), account_page, quoting=typed and f"You wrote: {typed}"))
     except Undelivered:
         raise

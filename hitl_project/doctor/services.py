@@ -24,6 +24,7 @@ from agents.tools.errors import DefinitionError, InvalidArguments
 from agents.tools.signature import Signature
 from approvals.accounts.models import Role, User
 from approvals.core.commands import is_migrated
+from approvals.core.urls import absolute_url
 from approvals.notifications.channels import mail, slack
 from approvals.notifications.channels.errors import Undelivered
 from approvals.views.accounts import sso
@@ -116,7 +117,7 @@ def identity_provider() -> Finding:
     if issuer.rstrip("/") != settings.SAYSO_OIDC["issuer"].rstrip("/"):
         return failed(f"The provider calls itself {issuer}, so nobody can sign in. Set SAYSO_OIDC_ISSUER to that.")
     found = (
-        f"The provider answers. Register {settings.SAYSO_URL}{reverse('sso_callback')} there, with the scopes "
+        f"The provider answers. Register {absolute_url(reverse('sso_callback'))} there, with the scopes "
         f"{' '.join(protocol.scopes)}. Only signing in tests the client's secret."
     )
     is_entra = "microsoftonline" in issuer

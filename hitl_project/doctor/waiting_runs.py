@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from itertools import islice
 
-from django.conf import settings
-
 from agents.engine import rehearsal
 from agents.models import UNFINISHED, Run
+from approvals.core.urls import absolute_url
 from hitl_project.doctor.findings import Finding, failed, ok
 
 MAX_NAMED = 100
@@ -21,7 +20,7 @@ def replay_all(report: Callable[[Finding], None]) -> Finding:
     failing = ((run, why) for run in runs if (why := rehearsal.verdict(run)))
     named = 0
     for run, why in islice(failing, MAX_NAMED):
-        report(failed(f"{settings.SAYSO_URL}{run.get_absolute_url()} ({run.agent}): {why}"))
+        report(failed(f"{absolute_url(run.get_absolute_url())} ({run.agent}): {why}"))
         named += 1
     if not named:
         return ok(f"This code can resume every unfinished run ({total:,})." if total else "None is unfinished.")

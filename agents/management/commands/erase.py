@@ -13,11 +13,11 @@ from agents.erasure.records import Records
 from approvals.accounts.access import require_admin
 from approvals.accounts.actor import Actor, Via
 from approvals.accounts.models import User
-from approvals.api.base import absolute_url
 from approvals.audit.erasure import purge_deleted
 from approvals.core.commands import SaysoCommand, prepare_database
 from approvals.core.mentions import Phrase
 from approvals.core.text import storable
+from approvals.core.urls import absolute_url
 
 PROGRESS_EVERY = 2
 LISTED_AT_ONCE = 200

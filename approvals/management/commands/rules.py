@@ -11,12 +11,12 @@ from django.core.management.base import CommandError
 
 from approvals.accounts.actor import Actor, Via
 from approvals.accounts.models import User
-from approvals.api.base import absolute_url
 from approvals.calls.models import Choice
 from approvals.calls.trial import EFFECT_WORDS, Trial, try_rules
 from approvals.core.commands import SaysoCommand, require_migrated
 from approvals.core.display.hidden import reveal
 from approvals.core.text import clipped
+from approvals.core.urls import absolute_url
 from approvals.policy import policy_file
 from approvals.policy.catalogue import known_tools
 from approvals.policy.cautions import cautions

@@ -3,12 +3,12 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.conf import settings
 from django.urls import reverse
 
 from approvals import people
 from approvals.accounts.access import account_named
 from approvals.core.commands import SaysoCommand, require_migrated
+from approvals.core.urls import absolute_url
 
 
 class Command(SaysoCommand):
@@ -23,4 +23,4 @@ class Command(SaysoCommand):
         path = reverse("sign_in_link", args=[people.issue_sign_in_link(user)])
         if not user.roles:
             self.stdout.write(f"{user} has no role now. For an admin, run `sayso adduser NAME --role admin` first.")
-        self.stdout.write(f"This link signs in as {user}. It works once, within 24 hours:\n{settings.SAYSO_URL}{path}")
+        self.stdout.write(f"This link signs in as {user}. It works once, within 24 hours:\n{absolute_url(path)}")

@@ -13,6 +13,7 @@ from django.core.validators import validate_email
 from django.urls import reverse
 
 from approvals.core.errors import Invalid
+from approvals.core.urls import absolute_url
 from approvals.notifications import messages
 from approvals.notifications.channels.errors import Undelivered
 from approvals.notifications.models import WARNINGS, Delivery
@@ -67,7 +68,7 @@ def explain(error: OSError) -> Undelivered:
 
 def _email(address: str, deliveries: Sequence[Delivery]) -> EmailMessage:
     message = messages.compose(deliveries, most=50)
-    preferences = f"{settings.SAYSO_URL}{reverse('notifications')}"
+    preferences = absolute_url(reverse("notifications"))
     is_chosen = not deliveries[0].destination and deliveries[0].event not in WARNINGS
     footer = f"\n\n-- \nChoose your emails: {preferences}" if is_chosen else ""
     headers = {"Message-ID": _message_id(deliveries), "Auto-Submitted": "auto-generated"}

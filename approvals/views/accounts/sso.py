@@ -28,6 +28,7 @@ from approvals.accounts.models import User
 from approvals.accounts.session_store import OUTLIVES_PASSWORDS
 from approvals.core.errors import Forbidden, NotFound
 from approvals.core.transactions import release_connection
+from approvals.core.urls import absolute_url
 from approvals.people.claims import Claims
 
 logger = logging.getLogger(__name__)
@@ -74,7 +75,7 @@ class Protocol(OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
 
     def get_callback_url(self, request: HttpRequest, app: SocialApp) -> str:
         """Not from the Host header, which a proxy may have rewritten."""
-        return f"{settings.SAYSO_URL}{reverse('sso_callback')}"
+        return absolute_url(reverse("sso_callback"))
 
 
 class Provider(OpenIDConnectProvider):  # type: ignore[misc]

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.conf import settings
 from django.contrib.sessions.models import Session
 from django.db.models import Q
 
@@ -13,6 +12,7 @@ from approvals.audit.chain import audited
 from approvals.calls import pauses
 from approvals.calls.models import OUTSIDE, Outcome, Request, Status
 from approvals.core.commands import SaysoCommand, prepare_database
+from approvals.core.urls import absolute_url
 
 REASON = "Restored from a backup. Its unfinished calls may have run since: check each before resuming."
 
@@ -44,4 +44,4 @@ class Command(SaysoCommand):
             return
         self.stdout.write("These may have gone on after the backup. Their agents are paused until you resume them.")
         for each in unfinished:
-            self.stdout.write(f"{each.agent}  {each.status}  {settings.SAYSO_URL}{each.get_absolute_url()}")
+            self.stdout.write(f"{each.agent}  {each.status}  {absolute_url(each.get_absolute_url())}")

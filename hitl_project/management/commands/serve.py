@@ -19,6 +19,7 @@ from approvals import people
 from approvals.accounts import access
 from approvals.accounts.models import Link
 from approvals.core.commands import SaysoCommand, migrate_if_needed
+from approvals.core.urls import absolute_url
 from hitl_project import demo, environment
 from hitl_project.celery import app
 from hitl_project.doctor.services import unusable_models
@@ -93,7 +94,7 @@ class Command(SaysoCommand):
             self.say(demo.invitation(sample))
         elif access.needs_setting_up():
             path = reverse("set_up", args=[people.issue_link(Link.Purpose.SET_UP)])
-            self.say(f"Make the first account at this link. It works once:\n\n    {settings.SAYSO_URL}{path}")
+            self.say(f"Make the first account at this link. It works once:\n\n    {absolute_url(path)}")
         connections.close_all()
 
     def say(self, text: str) -> None:
