@@ -84,8 +84,11 @@ class UserManager(BaseUserManager["User"]):
             pk__in=Grant.objects.lapsed().filter(role=role).values("user")
         )
 
+    def active(self, role: Role) -> models.QuerySet["User"]:
+        return self.with_role(role).filter(is_active=True)
+
     def reviewer_names(self) -> list[str]:
-        """The active reviewers, as `with_role` finds them.
+        """The same reviewers that `active` finds.
 
         The database joins their names with spaces, which no name holds. That is much faster for thousands.
         """

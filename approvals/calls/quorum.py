@@ -145,7 +145,7 @@ class Quorum:
     def eligible(self) -> QuerySet[User]:
         """Everyone who may decide it now. It asks in SQL what `admits` does, since there may be thousands."""
         if self.request.kind == Kind.RECOVERY:
-            return User.objects.with_role(Role.OPERATOR).filter(is_active=True)
+            return User.objects.active(Role.OPERATOR)
         own = Q(is_active=True)
         if not all(requirement.allow_starter for requirement in self.requirements):
             own &= ~Q(username__in=self.request.all_starters)

@@ -59,7 +59,7 @@ def follow_groups(user: User, groups: Sequence[str], cause: Cause, by: Actor = S
     before, after = ({**rights.listed(), "email": user.email} for rights in (old, new))
     audit(Action.USER_CHANGED, by, user, old=before, new=after, cause=cause, groups=list(groups))
     revoke_lost_access(user, lost := old - new, by)
-    if Role.ADMIN in lost.roles and not User.objects.with_role(Role.ADMIN).filter(is_active=True).exists():
+    if Role.ADMIN in lost.roles and not User.objects.active(Role.ADMIN).exists():
         logger.warning("%s was the last admin. If no group gives the role back, use `sayso adduser`.", user)
 
 

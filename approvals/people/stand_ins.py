@@ -64,7 +64,7 @@ def _check_people(away: User, deputy: User) -> None:
     if away == deputy:
         raise Invalid.field("deputy", "Nobody stands in for themselves. Choose someone else.")
     for user in (away, deputy):
-        if not User.objects.with_role(Role.REVIEWER).filter(pk=user.pk, is_active=True).exists():
+        if not User.objects.active(Role.REVIEWER).filter(pk=user.pk).exists():
             raise Invalid.field("deputy", f"{user} is not an active reviewer. Only reviewers stand in for each other.")
 
 

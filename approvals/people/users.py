@@ -162,7 +162,7 @@ def _deactivate(user: User, by: Actor, reason: str = "") -> None:
 
 
 def require_another_admin(user: User) -> None:
-    admins = User.objects.with_role(Role.ADMIN).filter(is_active=True)
+    admins = User.objects.active(Role.ADMIN)
     if list(admins[:2]) == [user]:
         raise Conflict(f"{user} is the last active admin. Make someone else an admin first.")
 

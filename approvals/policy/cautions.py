@@ -65,7 +65,7 @@ class ReviewSetup:
     def reviewers(self, team: Team | None, escalate_to: Team | None = None) -> set[int]:
         """The ids of the active reviewers in either team. With no `team`, those of all active reviewers."""
         if team not in self._people:
-            people = User.objects.with_role(Role.REVIEWER).filter(is_active=True)
+            people = User.objects.active(Role.REVIEWER)
             if team:
                 people = people.filter(pk__in=User.objects.memberships().filter(team=team).values("user"))
             self._people[team] = set(people.values_list("pk", flat=True))

@@ -128,7 +128,7 @@ def identity_provider() -> Finding:
 
 def admins() -> Finding:
     with closing(connection):
-        if count := User.objects.with_role(Role.ADMIN).filter(is_active=True).count():
+        if count := User.objects.active(Role.ADMIN).count():
             return ok(f"{count} active.")
     if any(Role.ADMIN in given["roles"] for given in settings.SAYSO_OIDC_GROUPS.values()):
         return note("There is none now. A member of a group that gives the role gets it by signing in.")

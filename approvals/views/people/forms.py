@@ -90,7 +90,7 @@ class TeamForm(ActionForm):
         super().__init__(data)
         members = self.fields["members"]
         assert isinstance(members, forms.ModelMultipleChoiceField)
-        members.queryset = User.objects.with_role(Role.REVIEWER).filter(is_active=True)
+        members.queryset = User.objects.active(Role.REVIEWER)
 
 
 class TokenForm(ActionForm):
@@ -112,5 +112,5 @@ class StandInForm(ActionForm):
         super().__init__(data)
         deputy = self.fields["deputy"]
         assert isinstance(deputy, forms.ModelChoiceField)
-        deputy.queryset = User.objects.with_role(Role.REVIEWER).filter(is_active=True).exclude(pk=away.pk)
+        deputy.queryset = User.objects.active(Role.REVIEWER).exclude(pk=away.pk)
         self.fields["zone"].widget.attrs["data-local-zone"] = not self.is_bound

@@ -302,7 +302,7 @@ def warning_of_consequences(request: HttpRequest) -> Iterator[None]:
 
 
 def _shortfalls() -> Iterator[str]:
-    if not User.objects.with_role(Role.REVIEWER).filter(is_active=True).exists():
+    if not User.objects.active(Role.REVIEWER).exists():
         yield "There is no active reviewer, so nothing can be approved."
     setup = ReviewSetup()
     for rule in Rule.objects.in_force().filter(effect=Effect.REVIEW):
