@@ -139,9 +139,7 @@ def _prompt(exchange: Exchange, agents: Sequence[Pattern]) -> Prompt:
     messages = explainer.messages(
         PromptStore(journal).unpack(asked),
         model_step.reply_of(last_before_the_call(EventType.MODEL_FINISHED)),
-        explainer.WaitingCall(
-            request.tool, request.given or request.arguments, request.statement, request.revision > 1, since
-        ),
+        explainer.WaitingCall(request.tool, request.as_given, request.statement, request.revision > 1, since),
         [(each.question, each.answer) for each in request.thread if each.answer],
         exchange.question,
     )

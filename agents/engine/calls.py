@@ -59,6 +59,10 @@ class CallRecord:
         return next((event.data.get("given", "") for event in reversed(self.events) if event.data.get("arguments")), "")
 
     @property
+    def as_given(self) -> str:
+        return self.given or self.arguments
+
+    @property
     def approval_id(self) -> str | None:
         """The latest approval that was asked for."""
         asked = [

@@ -94,7 +94,7 @@ def with_history(call: CallRecord, ruling: str, outcome: Outcome) -> str:
     lines = [ruling]
     if edit := call.edit:
         proposed = call.proposed.get("given") or call.proposed["arguments"]
-        change = f"from {_shortened(proposed)} to {_shortened(call.given or call.arguments)}"
+        change = f"from {_shortened(proposed)} to {_shortened(call.as_given)}"
         lines.insert(0, f"Edited: {edit['by']} changed {call.tool} {change}.{_reason(edit)}")
     if call.is_in_doubt and outcome != Outcome.EXECUTED:
         lines.append("An earlier attempt at it was interrupted, and may have taken effect.")
@@ -128,7 +128,7 @@ def result_of(call: CallRecord) -> Result:
 
 
 def _listed(call: CallRecord, outcome: Outcome) -> str:
-    return f"{call.tool} {clipped(call.given or call.arguments, MAX_LISTED_ARGUMENTS)}. {OUTCOME_SENTENCES[outcome]}"
+    return f"{call.tool} {clipped(call.as_given, MAX_LISTED_ARGUMENTS)}. {OUTCOME_SENTENCES[outcome]}"
 
 
 def _did_not_run(call: CallRecord) -> str:
@@ -137,7 +137,7 @@ def _did_not_run(call: CallRecord) -> str:
 
 def _quoted(call: CallRecord) -> str:
     """The tool's name and its arguments."""
-    return f"{call.tool} {_shortened(call.given or call.arguments)}"
+    return f"{call.tool} {_shortened(call.as_given)}"
 
 
 def _shortened(arguments: str) -> str:

@@ -61,7 +61,7 @@ def _values_to_trace(call: ValidatedCall) -> tuple[dict[str, Value], bool]:
     schema = json.loads(call.schema)
     offered = {value_of(leaf) for keys, leaf in leaves(schema) if "enum" in keys[-2:-1] or "const" in keys[-1:]}
     defaults = [(name, each.get("default")) for name, each in schema.get("properties", {}).items()]
-    chosen = dict(each for each in json.loads(call.given or call.arguments).items() if each not in defaults)
+    chosen = dict(each for each in json.loads(call.as_given).items() if each not in defaults)
     values: dict[str, Value] = {}
     seen, is_complete = set(), True
     for keys, leaf in leaves(chosen):
@@ -110,7 +110,7 @@ def _gave_a_result(record: CallRecord) -> bool:
 
 
 def _described(record: CallRecord) -> dict[str, str]:
-    values = islice(leaves(json.loads(record.given or record.arguments)), 10)
+    values = islice(leaves(json.loads(record.as_given)), 10)
     arguments = ", ".join(str(leaf) for _, leaf in values if leaf is not None)
     return {"tool": record.tool, "step": record.address.step, "arguments": storable(clipped(arguments, 60))}
 

@@ -114,7 +114,7 @@ def summary_of(call: CallRecord) -> str:
     """From the arguments as they stand. A request's summary is out of date once they are edited."""
     if (summary := _asked_as(call)) and not call.edit:
         return summary
-    arguments = readable(json.loads(call.given or call.arguments), call).items()
+    arguments = readable(json.loads(call.as_given), call).items()
     return ", ".join(f"{name}: {plain(value, name)}" for name, value in arguments if value is not None)
 
 

@@ -120,16 +120,14 @@ class Detail:
     @property
     def arguments(self) -> Any:
         call = self.step.call
-        return with_not_given(
-            labels.readable(json.loads(call.arguments), call), json.loads(call.given or call.arguments)
-        )
+        return with_not_given(labels.readable(json.loads(call.arguments), call), json.loads(call.as_given))
 
     @property
     def proposed_arguments(self) -> Any:
         """Those that a person has changed, as the model gave them."""
         call = self.step.call
         proposed = json.loads(call.proposed.get("given") or call.proposed["arguments"] or "{}")
-        now = json.loads(call.given or call.arguments)
+        now = json.loads(call.as_given)
         changed = {name: value for name, value in proposed.items() if json.dumps(now.get(name)) != json.dumps(value)}
         return labels.readable(changed, call)
 

@@ -295,6 +295,10 @@ class Request(models.Model):
         return dict(json.loads(self.arguments))
 
     @property
+    def as_given(self) -> str:
+        return self.given or self.arguments
+
+    @property
     def options(self) -> list[str]:
         """The answers that a question allows, if it limits them."""
         return (self.values.get("options") or []) if self.kind == Kind.QUESTION else []

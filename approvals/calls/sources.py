@@ -42,6 +42,10 @@ class ValidatedCall:
     def of(cls, request: Request) -> Self:
         return cls(**{each.name: getattr(request, each.name) for each in fields(cls)[:-1]})
 
+    @property
+    def as_given(self) -> str:
+        return self.given or self.arguments
+
     def copy_to(self, request: Request) -> None:
         for each in fields(self)[:-1]:
             setattr(request, each.name, getattr(self, each.name))

@@ -164,7 +164,7 @@ def _values(request: Request) -> list[str]:
 def _lines(request: Request) -> Iterator[str]:
     """A line for each value. Texts are quoted as in JSON, so that none can pass for a line of its own."""
     yield f"Call of {_name(request.tool)}" + (":" if request.values else ", with no arguments.")
-    given = dict(leaves(json.loads(request.given or request.arguments)))
+    given = dict(leaves(json.loads(request.as_given)))
     doubts = {path: reveal(doubt_about(places)) for path, places in request.origins.items()}
     for path, value in leaves(with_amounts(request.values, request.summary)):
         keys = list(map(str, path))

@@ -78,7 +78,7 @@ class Detail:
     @property
     def arguments(self) -> list[tuple[str, Any]]:
         """The arguments as labels and values. A sole object, such as an email, is shown as its own fields."""
-        given = json.loads(self.request.given or self.request.arguments)
+        given = json.loads(self.request.as_given)
         values = self.shape.labelled(folded(with_not_given(self.request.values, given)), origin_marks(self.request))
         if isinstance(values, Bulk):
             return [("Arguments", values)]
@@ -133,7 +133,7 @@ class Detail:
     def _compared_with(self, decision: Decision) -> Step:
         """A decision on an earlier request, with the changes from that request to this one."""
         old, new = decision.request, self.request
-        return Step(decision, old.given or old.arguments, new.given or new.arguments, self.shape)
+        return Step(decision, old.as_given, new.as_given, self.shape)
 
     @cached_property
     def thread(self) -> list[Exchange]:

@@ -56,7 +56,7 @@ class Editor:
 
     @property
     def changes(self) -> list[Change]:
-        return changes(self.request.given or self.request.arguments, self.draft_given or self.draft, self.shape)
+        return changes(self.request.as_given, self.draft_given or self.draft, self.shape)
 
     @property
     def previewed(self) -> str:
@@ -109,7 +109,7 @@ class Editor:
             raise Invalid("These are the values that the request has. Change one, or cancel the edit.")
         self.forecast = lifecycle.forecast_edit(self.request, prepared, user)
         self.prepared, self.values = prepared, json.loads(prepared.arguments)
-        self.given = json.loads(prepared.given or prepared.arguments)
+        self.given = json.loads(prepared.as_given)
         self.show(Mode.REVIEW)
 
     def reopen(self, refusal: Invalid) -> None:

@@ -20,7 +20,7 @@ def origin_marks(request: Request) -> dict[str, str]:
     if not request.origins:
         return {}
     template, marks = get_template("inbox/parts/origin.html"), {}
-    for keys, leaf in leaves(json.loads(request.given or request.arguments)):
+    for keys, leaf in leaves(json.loads(request.as_given)):
         places = request.origins.get(path := dotted(keys))
         if places or (places is not None and not _is_a_measure(keys, leaf)):
             marks[path] = template.render({"item": request, "path": path, **_mark_context(places, leaf)})

@@ -76,7 +76,7 @@ class Row:
 
     def _read(self) -> Iterator[tuple[Path, Cell]]:
         request, shape = self.request, Shape.of_request(self.request)
-        given = json.loads(request.given or request.arguments)
+        given = json.loads(request.as_given)
         for path, shown in leaves(with_not_given(shape.readable(request.values), shape.readable(given))):
             value, name = shown.default if isinstance(shown, NotGiven) else shown, last_key(path)
             origins = request.origins.get(dotted(path))
