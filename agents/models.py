@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from agents import money
 from approvals.accounts.models import User
-from approvals.calls.models import Pause
+from approvals.calls.pauses import Pause
 
 JOURNAL_FORMAT = 2
 """The newest that this release reads. A run starts with the first, and moves on only when its journal needs to."""

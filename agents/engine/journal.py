@@ -14,7 +14,7 @@ from agents.engine.lease import Lease
 from agents.models import PARALLEL_FORMAT, Run
 from agents.patterns.context import Note, RunFailed
 from approvals.audit.chain import audited
-from approvals.calls.models import Pause
+from approvals.calls.pauses import Pause
 from approvals.core.transactions import release_connection, writing
 
 DAMAGED = "Its journal is damaged, so it cannot go on. Check what its calls did, then start a new run."

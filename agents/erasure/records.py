@@ -15,7 +15,8 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from agents.models import Run, RunQuerySet
 from approvals.audit.models import Action, Entry
 from approvals.calls import erasure
-from approvals.calls.models import Call, Pause, Request
+from approvals.calls.models import Call, Request
+from approvals.calls.pauses import Pause
 
 RUN_CONTENT = {"task": "", "context": "{}", "answer": "", "output": "", "error": "", "user_code": ""}
 STANDALONE_ACTIONS = (Action.PAUSED, Action.AUDIT_EXPORTED)

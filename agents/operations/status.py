@@ -22,7 +22,8 @@ from agents.models import ENDED, UNFINISHED, Run, RunStatus, WaitingOn, Worker
 from agents.views.holds import FRESH_FAILURE, Hold, current, held_since
 from agents.views.status import error_of
 from approvals.accounts.models import User
-from approvals.calls.models import Kind, Pause, Request
+from approvals.calls.models import Kind, Request
+from approvals.calls.pauses import Pause
 from approvals.core.errors import Forbidden, NotFound
 from approvals.core.text import storable
 from approvals.notifications.models import Delivery, State

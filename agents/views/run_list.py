@@ -18,7 +18,7 @@ from agents.views.holds import MOST_PRESSING_FIRST, Hold, current, hold_of, is_c
 from agents.views.status import RunSummary, summaries
 from approvals.accounts.actor import Actor
 from approvals.accounts.models import User
-from approvals.calls.models import Pause
+from approvals.calls.pauses import Pause
 from approvals.core.errors import Invalid
 from approvals.core.search import mentioning
 

@@ -16,7 +16,8 @@ from agents.models import JOURNAL_FORMAT, Run, RunStatus, Worker
 from agents.views.holds import Hold, held_since, hold_of
 from approvals.accounts.models import User
 from approvals.calls.access import visible_requests
-from approvals.calls.models import Kind, Pause, Request
+from approvals.calls.models import Kind, Request
+from approvals.calls.pauses import Pause
 from approvals.calls.stages import Progress
 
 

@@ -28,7 +28,8 @@ from approvals.accounts.models import User
 from approvals.audit import chain
 from approvals.audit.chain import audited
 from approvals.audit.models import Action
-from approvals.calls.models import Call, Choice, Decision, Kind, Outcome, Pause, Request, Requirement, State, Status
+from approvals.calls.models import Call, Choice, Decision, Kind, Outcome, Request, Requirement, State, Status
+from approvals.calls.pauses import Pause
 from approvals.calls.quorum import Quorum
 from approvals.calls.requests import audit, close_request, open_request, revise_request
 from approvals.calls.sources import Origin, Submission, Transition, ValidatedCall, source_of

@@ -551,34 +551,3 @@ class Exchange(models.Model):
     def why_unanswered(self) -> str:
         """Empty if it has an answer, or may yet get one."""
         return self.CUT_OFF if self.ended_at and not self.answered_at else self.failure
-
-
-class PauseQuerySet(models.QuerySet["Pause"]):
-    def over(self, agent: str | OuterRef | None, account: int | OuterRef | None) -> Self:
-        return self.filter(Q(agent=agent) | Q(account=account) if account else Q(agent=agent))
-
-
-class Pause(models.Model):
-    """While it stands, nothing starts for one agent, or for one service account. People can still decide."""
-
-    agent = models.CharField(max_length=64, blank=True)
-    account = models.OneToOneField(User, models.PROTECT, null=True, related_name="pause")
-    by = models.CharField(max_length=150)
-    reason = models.TextField(blank=True)
-    since = models.DateTimeField(default=timezone.now)
-
-    objects = PauseQuerySet.as_manager()
-
-    class Meta:
-        ordering = ["since"]
-        constraints = [
-            models.UniqueConstraint(fields=["agent"], condition=Q(account=None), name="one_pause_for_each_agent"),
-            models.CheckConstraint(condition=Q(agent="") ^ Q(account=None), name="pause_is_of_an_agent_or_an_account"),
-        ]
-
-    def __str__(self) -> str:
-        return self.account.username if self.account else self.agent
-
-    @classmethod
-    def stands_over(cls, agent: str | None, account: int | None) -> bool:
-        return bool(rows.where(cls, "agent = %s OR account_id = %s", [agent, account]))

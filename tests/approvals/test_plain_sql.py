@@ -13,7 +13,8 @@ from agents.llm.scripted import call
 from agents.models import Run
 from approvals.accounts.models import User
 from approvals.audit.models import Entry, Head
-from approvals.calls.models import Call, Decision, Pause, Request, Requirement
+from approvals.calls.models import Call, Decision, Request, Requirement
+from approvals.calls.pauses import Pause
 from approvals.core import rows
 from approvals.core.transactions import writing
 from approvals.policy.models import Rule

@@ -7,7 +7,8 @@ from django.core.management import call_command
 
 from agents.llm.scripted import call
 from approvals.calls import pauses
-from approvals.calls.models import Pause, Request
+from approvals.calls.models import Request
+from approvals.calls.pauses import Pause
 from approvals.core.errors import NotFound
 from approvals.people import password_link, reset_password
 from tests.support.ledger import solo

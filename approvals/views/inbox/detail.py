@@ -10,7 +10,8 @@ from typing import Any
 from approvals.accounts.models import User
 from approvals.audit.models import Action, Entry
 from approvals.calls import access
-from approvals.calls.models import DENIALS, Choice, Decision, Exchange, Kind, Outcome, Pause, Request, Status
+from approvals.calls.models import DENIALS, Choice, Decision, Exchange, Kind, Outcome, Request, Status
+from approvals.calls.pauses import Pause
 from approvals.calls.quorum import Approver, Quorum
 from approvals.calls.sources import source_of
 from approvals.calls.threads import MAX_QUESTIONS

@@ -15,7 +15,8 @@ from agents.llm.interface import ModelUnavailable
 from agents.llm.scripted import call
 from approvals.audit.models import Action, Entry
 from approvals.calls import threads
-from approvals.calls.models import Decision, Exchange, Pause
+from approvals.calls.models import Decision, Exchange
+from approvals.calls.pauses import Pause
 from approvals.core.errors import Conflict, Forbidden, Invalid, NotFound, RequestClosed, StaleDigest
 from approvals.core.transactions import writing
 from approvals.evidence import export_evidence
