@@ -14,7 +14,7 @@ from django.utils import timezone
 from approvals.accounts.models import User
 from approvals.calls.access import routed_to, visible_requests
 from approvals.calls.glance import NOT_RULED_OUT
-from approvals.calls.models import Decision, Kind, Request, RequestQuerySet, Status
+from approvals.calls.models import Choice, Decision, Kind, Request, RequestQuerySet, Status
 from approvals.calls.quorum import approvals_needed
 from approvals.calls.stages import Progress
 from approvals.core.search import mentioning
@@ -67,12 +67,16 @@ class Row:
         is_decided = self.request.status in (Status.APPROVED, Status.DENIED, Status.ANSWERED)
         return self.decisions[-1].by.username if is_decided and self.decisions else ""
 
+    @property
+    def was_sent_back(self) -> bool:
+        return any(each.action == Choice.REVISE for each in self.decisions)
+
 
 def _rows_of(requests: RequestQuerySet) -> list[Row]:
     """Builds the rows in three queries, however long the list is."""
     listed, decisions = list(requests.only(*SHOWN).prefetch_related("requirements")), defaultdict(list)
     made = Decision.objects.filter(request__in=listed).select_related("by")
-    for decision in made.only("request", "revision", "counts", "by__username"):
+    for decision in made.only("request", "revision", "action", "counts", "by__username"):
         decisions[decision.request_id].append(decision)
     return [Row(request, decisions[request.pk]) for request in listed]
 

@@ -1,3 +1,5 @@
+import re
+
 from agents import ProgramAgent
 from tests.support.ledger import budget, solo
 from tests.support.pages import RequestPage
@@ -36,3 +38,17 @@ def test_a_new_request_is_compared_with_the_sent_back_one_that_is_most_like_it(s
         reviewer.send_back(request, note)
     text = RequestPage(reviewer, run.advance().request).text
     assert ("Check it" in text, "Too round" in text, "arguments are unchanged" in text) == (True, False, True)
+
+
+def test_a_sent_back_request_is_not_labelled_as_denied(start, reviewer):
+    run = start(solo(), budgets(300, 400))
+    sent_back, denied = run.requests
+    reviewer.send_back(sent_back, "Too round")
+    reviewer.deny(denied)
+
+    def labels(path, **query):
+        return re.findall(r'class="badge bad">.*?</svg>(.*?)<', reviewer.client.get(path, query).content.decode())
+
+    assert labels(sent_back.get_absolute_url()) == ["Sent back"]
+    assert labels(denied.get_absolute_url()) == ["Denied"]
+    assert labels("/inbox", tab="decided") == ["Denied", "Sent back"]
