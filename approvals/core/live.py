@@ -17,6 +17,8 @@ SITE = "site"
 TIMEOUT = 2
 GATHER = 0.025
 """A message goes at once. Those that follow it within these seconds then travel together."""
+GATHER_FOR_LISTS = 0.2
+"""The same for SITE. A page reads its lists again no more often than every 0.4 s."""
 MAX_WAITING = 100
 
 Message = dict[str, Any]
@@ -62,7 +64,7 @@ def _submit(group: str, message: Message) -> None:
 async def _drain(group: str) -> None:
     while batch := _take(group):
         await _send(group, {"type": "batch", "messages": batch})
-        await asyncio.sleep(GATHER)
+        await asyncio.sleep(GATHER_FOR_LISTS if group == SITE else GATHER)
 
 
 def _take(group: str) -> list[Message]:
