@@ -1,4 +1,4 @@
-"""Chat USD's picture of a change"""
+"""The picture of a scene change"""
 
 import os
 import time
