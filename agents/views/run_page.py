@@ -109,6 +109,12 @@ class Item:
     """Whether a replan added or dropped it."""
 
     @property
+    def was_edited(self) -> bool:
+        """If so, what ran may differ from what the plan says."""
+        calls = (each for each in self.step.children if each.kind is Kind.CALL) if self.step else ()
+        return any(each.call.edit for each in calls)
+
+    @property
     def is_setback(self) -> bool:
         return self.change != "dropped" and self.state not in (State.DONE, State.PLANNED, State.RUNNING)
 

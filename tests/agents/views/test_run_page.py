@@ -84,6 +84,14 @@ def test_an_edited_call_shows_what_ran_and_what_was_proposed(start, operator, re
     assert "Output allocated 120000" in text
 
 
+def test_the_plan_marks_a_step_whose_call_was_edited(start, operator, reviewer, read):
+    run = start(nested(), *UP_TO_THE_PAUSE, *AFTER_THE_PAUSE)
+    reviewer.edit(run.request, amount=120_000)
+    [(_, items)] = page_of(operator, run.advance()).checklists
+    assert [(item.state, item.was_edited) for item in items] == [("done", False), ("done", True)]
+    assert f"{items[1].text} edited" in read(operator, f"/runs/{run.pk}")
+
+
 def test_amounts_have_separators_and_order_numbers_do_not(start, operator, read):
     @tool(approval=False)
     def refund(order: str, amount: Decimal) -> dict[str, Decimal]:
