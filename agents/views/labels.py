@@ -107,7 +107,7 @@ def timing_of(step: Step, worked: timedelta, waited: timedelta) -> str:
         return "never read" if step.is_too_late else "not read yet"
     if step.state in (State.DONE, State.RUNNING):
         return "" if step.kind is Kind.NOTE else duration(worked)
-    return f"waiting {duration(waited)}" if step.state is State.WAITING else step.state.value
+    return f"waiting {duration(waited)}" if step.state is State.WAITING else step.state.replace("_", " ")
 
 
 def summary_of(call: CallRecord) -> str:

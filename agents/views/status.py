@@ -31,6 +31,7 @@ class State(models.TextChoices):
     DONE = "done"
     FAILED = "failed"
     DENIED = "denied"
+    SENT_BACK = "sent_back", "Sent back"
     BLOCKED = "blocked"
     INVALID = "invalid"
     EXPIRED = "expired"

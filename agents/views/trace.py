@@ -14,7 +14,7 @@ from agents.engine.events import THREAD, Address, Event, EventType, outages_in, 
 from agents.models import RunStatus
 from agents.patterns.context import Note
 from agents.views.status import State
-from approvals.calls.models import Outcome
+from approvals.calls.models import Choice, Outcome
 
 
 @dataclass(frozen=True)
@@ -245,5 +245,9 @@ def _state_of_call(call: CallRecord, pace: State, *, run_ended: bool) -> State:
             return State.RUNNING if pace is State.RUNNING else State.UNKNOWN
         case Outcome.PENDING:
             return State.WAITING if call.phase is Phase.WAITING else State.QUEUED
+        case Outcome.DENIED if any(
+            closed.data.get("action") == Choice.REVISE for closed in call.of_type(EventType.REQUEST_CLOSED)
+        ):
+            return State.SENT_BACK
         case _:
             return State[outcome.name]

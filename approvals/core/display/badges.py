@@ -10,7 +10,7 @@ _LOOKS = {
     **dict.fromkeys(["pending", "waiting", "unread"], ("waiting", "clock")),
     **dict.fromkeys(["unknown", "recovery"], ("waiting", "alert")),
     **dict.fromkeys(["approved", "answered", "completed", "executed", "done", "verified"], ("good", "check")),
-    **dict.fromkeys(["denied", "failed", "invalid"], ("bad", "cross")),
+    **dict.fromkeys(["denied", "sent_back", "failed", "invalid"], ("bad", "cross")),
     "question": ("waiting", "question"),
     "blocked": ("bad", "ban"),
     "running": ("active", "running"),

@@ -74,6 +74,15 @@ def test_the_answer_stands_beside_what_really_happened(start, operator, reviewer
     assert [item.state for item in items] == ["done", "denied"]
 
 
+def test_a_call_that_was_sent_back_is_not_counted_as_denied(start, operator, reviewer, read):
+    run = start(solo(), call("budget", amount=9), call("budget", amount=5), "Done.")
+    reviewer.send_back(run.request, "At most 5")
+    reviewer.approve(run.advance().request)
+    text = read(operator, f"/runs/{run.advance().pk}")
+    assert "Not every call succeeded: 1 sent back." in text
+    assert "denied" not in text.lower()
+
+
 def test_an_edited_call_shows_what_ran_and_what_was_proposed(start, operator, reviewer, read):
     run = start(solo(), call("budget", amount=150_000), "Done.")
     reviewer.edit(run.request, amount=120_000)
