@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from agents.models import Run, RunQuerySet
 from approvals.audit.models import Action, Entry
@@ -33,6 +33,8 @@ class Record:
     url: str
     obstacle: str
     """Why it must be left alone for now, if it must."""
+    requests: int
+    """Of a run: how many are erased with it."""
 
 
 def outside_calls() -> QuerySet[Request]:
@@ -103,4 +105,10 @@ class Records:
         for entry in self.entries:
             title = "The reason for a pause" if entry.action == Action.PAUSED else "The filters of a CSV export"
             found[entry.seq] = f"Audit entry {entry.seq}", title, entry.at, entry.get_absolute_url()
-        return [Record(each, *found[each], self.obstacles.get(each, "")) for each in numbers if each in found]
+        per_run = Request.objects.filter(run_id__in=self.runs).order_by().values_list("run_id").annotate(Count("pk"))
+        requests = {self.runs[id].number: count for id, count in per_run}
+        return [
+            Record(each, *found[each], self.obstacles.get(each, ""), requests.get(each, 0))
+            for each in numbers
+            if each in found
+        ]

@@ -75,7 +75,8 @@ class Command(SaysoCommand):
         still_open = set()
         for start in range(0, len(numbers), LISTED_AT_ONCE):
             for record in Records(some := numbers[start : start + LISTED_AT_ONCE]).listed(some):
-                line = f"{record.name}, {record.at:%Y-%m-%d}: {absolute_url(record.url)}"
+                requests = f", with {record.requests:,} request{pluralize(record.requests)}" if record.requests else ""
+                line = f"{record.name}{requests}, {record.at:%Y-%m-%d}: {absolute_url(record.url)}"
                 self.stdout.write(f"{line} Left alone. {record.obstacle}" if record.obstacle else line)
                 if record.obstacle:
                     still_open.add(record.number)

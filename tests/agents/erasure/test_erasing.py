@@ -207,6 +207,13 @@ def test_digits_of_a_cost_do_not_make_a_run_match(start, monkeypatch):
     assert (priced.nanodollars, search.numbers) == (73_591_000, [named.number])
 
 
+def test_the_list_says_how_many_requests_go_with_a_run(start, reviewer, admin):
+    run = start(solo(), [call("budget", amount=5, memo=MARK), call("budget", amount=6, memo="another")], "Done.")
+    for request in run.pending:
+        reviewer.approve(request)
+    assert f"Run {run.advance().pk} of solo, with 2 requests," in erase("--matching", MARK, "--dry-run")
+
+
 def test_bad_input_erases_nothing(paid):
     run = paid()
     assert "at least 4" in erase("--matching", " zel ")
