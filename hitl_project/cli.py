@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from importlib import metadata
 
 import django
 from django.conf import settings
@@ -23,7 +24,9 @@ def main() -> None:
 
 
 def _run(arguments: list[str]) -> None:
-    if arguments[1:2] == ["doctor"]:  # it must also work where Django cannot start
+    if arguments[1:] in (["--version"], ["version"]):  # Django would print its own
+        sys.stdout.write(f"{metadata.version('sayso')}\n")
+    elif arguments[1:2] == ["doctor"]:  # it must also work where Django cannot start
         doctor.Command().run_from_argv(arguments)
     elif arguments[1:2] == ["audit"] and audit.Command().verifies_a_file(arguments[2:]):
         settings.configure()  # ours would make a data folder and keys on an auditor's computer

@@ -80,6 +80,7 @@ def test_once_installed_it_runs_the_sample(source, repository, wheel, environmen
     install = [UV, "pip", "install", "--python", ".venv", "--constraints", "locked.txt", "--reinstall-package", "sayso"]
     run(*install, requirement, cwd=environment)
     monkeypatch.setattr(installations, "SAYSO", environment / ".venv/bin/sayso")
+    assert installation.command("--version").stdout.strip() == wheel.name.split("-")[1]
     installation.serve("--demo", from_nothing=source == "wheel")
 
     page, responses = window(), []
