@@ -54,8 +54,12 @@ class FirstSteps:
         return "connect your own agent" if self.has_decided else "decide a request"
 
     @property
+    def has_examples(self) -> bool:
+        return SAMPLE_AGENT in registry.registered
+
+    @property
     def start_url(self) -> str:
-        sample = {"start": SAMPLE_AGENT, "sample": 0} if SAMPLE_AGENT in registry.registered else {}
+        sample = {"start": SAMPLE_AGENT, "sample": 0} if self.has_examples else {}
         return f"{reverse('runs')}?{urlencode(sample)}#start"
 
     @cached_property
