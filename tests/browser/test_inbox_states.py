@@ -181,6 +181,7 @@ def test_a_tab_recovers_when_they_sign_in_again_in_another(start, reviewer, visi
     other.get_by_label("Name").fill("reviewer")
     other.get_by_label("Password").fill(PASSWORD)
     other.keyboard.press("Enter")
+    wait_until_live(other)  # a refresh from before the sign-out can arrive late, and make the first tab look live
     wait_until_live(page)
     mask = page.locator("#decision [name=csrfmiddlewaretoken]").input_value()[:32]
     with page.expect_request(lambda request: request.method == "POST") as sent:
