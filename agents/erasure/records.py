@@ -34,7 +34,7 @@ class Record:
     obstacle: str
     """Why it must be left alone for now, if it must."""
     requests: int
-    """Of a run: how many are erased with it."""
+    """How many requests are erased with a run. It is 0 for other records."""
 
 
 def outside_calls() -> QuerySet[Request]:

@@ -110,7 +110,7 @@ class Item:
 
     @property
     def was_edited(self) -> bool:
-        """If so, what ran may differ from what the plan says."""
+        """Whether a reviewer edited one of the step's calls, so that what ran may differ from the plan."""
         calls = (each for each in self.step.children if each.kind is Kind.CALL) if self.step else ()
         return any(each.call.edit for each in calls)
 

@@ -18,7 +18,7 @@ TIMEOUT = 2
 GATHER = 0.025
 """A message goes at once. Those that follow it within these seconds then travel together."""
 GATHER_FOR_LISTS = 0.2
-"""The same for SITE. A page reads its lists again no more often than every 0.4 s."""
+"""How long messages to SITE are gathered. A page reads its lists again no more often than every 0.4 s."""
 MAX_WAITING = 100
 
 Message = dict[str, Any]
