@@ -10,7 +10,6 @@ from django.core.management import call_command
 from django.db import connection
 from django.utils import timezone
 
-from approvals.audit import triggers
 from approvals.audit.models import Head
 from tests.settings import BEHIND_PGBOUNCER
 from tests.support import servers
@@ -46,10 +45,9 @@ def database(_migrated, django_db_blocker):
             empty.backup(connection.connection)
         return
     tables = [table for table in connection.introspection.table_names() if table != "django_migrations"]
-    triggers.remove(connection)
     deletes = "".join(f'DELETE FROM "{table}"; ' for table in tables)  # on empty tables, much quicker than TRUNCATE
-    connection.ops.execute_sql_flush([f"DO $$ BEGIN {deletes} END $$"])
-    triggers.install(connection)
+    no_triggers = "SET LOCAL session_replication_role = replica"
+    connection.ops.execute_sql_flush([no_triggers, f"DO $$ BEGIN {deletes} END $$"])
     Head.objects.create(id=1)
 
 
