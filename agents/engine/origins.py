@@ -12,7 +12,7 @@ from agents.engine.steering import messages_in, messages_of
 from agents.models import Run
 from approvals.calls.sources import ValidatedCall
 from approvals.core.budget import Budget, Spent
-from approvals.core.leaves import dotted, leaves
+from approvals.core.leaves import MAX_PATH, dotted, leaves
 from approvals.core.text import clipped, storable
 from approvals.core.value_search import Text, Value, value_of
 
@@ -21,7 +21,7 @@ STEPS = 400_000_000
 STEPS_A_PART = 3000
 """What visiting one value of a result takes from that budget."""
 MIN_DIGITS, MIN_LETTERS = 3, 4
-MAX_VALUES, MAX_PATH, MAX_PLACES, MAX_LOOKED_AT = 200, 200, 5, 20
+MAX_VALUES, MAX_PLACES, MAX_LOOKED_AT = 200, 5, 20
 
 Place = dict[str, Any]
 
@@ -77,7 +77,8 @@ def _values_to_trace(call: ValidatedCall) -> tuple[dict[str, Value], bool]:
             values[path] = value
         elif is_traceable:
             is_complete = False
-        seen.add(path)
+        if len(path) <= MAX_PATH:
+            seen.add(path)
     return values, is_complete
 
 

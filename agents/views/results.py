@@ -4,6 +4,7 @@ import json
 import uuid
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from functools import cache
 from itertools import islice
 from typing import Any
 
@@ -84,11 +85,11 @@ def _marks(fields: Sequence[Field], value: Value | None) -> dict[Path, list[Span
     """Where the value is in each field that holds it. A field that is under a key equal to it has no span."""
     if value is None or value == "":
         return {}
-    marks, budget = {}, Budget(origins.STEPS)
+    marks, budget, value_of_key = {}, Budget(origins.STEPS), cache(value_of)
     with suppress(Spent):
         for keys, text in fields:
             budget.spend(origins.STEPS_A_PART)
-            names = (value_of(key) for key in keys if isinstance(key, str))
+            names = (value_of_key(key) for key in keys if isinstance(key, str))
             if value_of(text) == value:
                 marks[keys] = [(0, len(text))]
             elif (spans := list(islice(Text(text, budget).spans(value), MAX_MARKS))) or value in names:

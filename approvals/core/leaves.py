@@ -7,6 +7,9 @@ from approvals.core.display.bulk import NotGiven
 
 Path = tuple[str | int, ...]
 
+MAX_PATH = 200
+"""The longest dotted path that is sure to be whole."""
+
 
 def leaves(data: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
     """Yields each value with the keys and positions that lead to it. A nested empty list or object is a value too."""
@@ -25,4 +28,5 @@ def last_key(path: Path) -> str:
 
 
 def dotted(path: Path) -> str:
-    return ".".join(map(str, path))
+    """A huge key is cut, since it would be copied for each value under it. The result is still over MAX_PATH."""
+    return ".".join([str(key)[: MAX_PATH + 1] for key in path])

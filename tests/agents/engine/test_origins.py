@@ -1,6 +1,8 @@
 """Where else in the run each of a request's values appears."""
 
+import tracemalloc
 from decimal import Decimal
+from functools import reduce
 from typing import Any, Literal
 
 import pytest
@@ -12,6 +14,7 @@ from agents.llm.scripted import call
 from approvals.audit.models import Action, Entry
 from approvals.core.budget import Budget
 from approvals.core.value_search import Text, value_of
+from approvals.views.inbox.origins import origin_marks
 from tests.support.callers import Outsider
 from tests.support.ledger import nested, solo
 from tests.support.pages import RequestPage, words
@@ -149,6 +152,7 @@ def test_they_are_worked_out_once_and_kept_when_the_call_is_asked_again(start, r
     [
         ({"a.b": "eve@evil.test", "a": {"b": "kim@shop.test"}}, origins.STEPS, 0),
         ({"\0": "eve@evil.test"}, origins.STEPS, 0),
+        ({"k" * 300: "eve@evil.test"}, origins.STEPS, 0),
         (list(range(1000, 1300)), origins.STEPS, origins.MAX_VALUES),
         (["kim@shop.test", ACCOUNT], 20_000, 1),
     ],
@@ -158,6 +162,27 @@ def test_what_was_not_looked_for_is_never_said_to_be_nowhere(start, reviewer, mo
     request = start(shop(), call("find_order", number="A-1"), call("pay", to=to), task="Pay kim@shop.test").request
     assert len(request.origins) == traced
     assert "One with no mark was not looked for" in RequestPage(reviewer, request).text
+
+
+@pytest.mark.parametrize("keys", [["k" * 100_000], ["k" * 200] * 25], ids=["one huge key", "many long keys"])
+def test_long_keys_are_not_kept_for_each_value_under_them(start, keys):
+    to = reduce(lambda inner, key: {key: inner}, keys, [1] * 5000)
+    run = start(shop(), call("pay", to=to, amount="1050.00"), advance=False)
+    tracemalloc.start()
+    try:
+        run.advance()
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 15_000_000
+    assert run.request.origins == {"amount": []}
+
+
+def test_a_value_that_is_found_nowhere_stands_out_unless_it_is_prose(start):
+    specific = ["eve@evil.test", "evil.test", "GB33 BUKB 2020", "/etc/passwd"]
+    prose = ["Sorry for the delay", "See evil.test", "It came on day 3 " * 4, "a\u200b" * 5000 + "1"]
+    marks = origin_marks(start(shop(), call("pay", to=specific + prose)).request)
+    assert ["stands-out" in mark for mark in marks.values()] == [True] * len(specific) + [False] * len(prose)
 
 
 def test_an_outside_agents_request_has_none(bot, reviewer):
