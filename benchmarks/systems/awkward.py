@@ -18,6 +18,8 @@ from django.test import Client
 from django.urls import reverse
 
 from agents import Agent, local_runs, testing, tool
+from agents.engine import store
+from agents.engine.origins import with_origins
 from agents.llm import chat_completions, responses
 from agents.llm.events import read_events
 from agents.llm.interface import BrokenReply, Prompt, ProposedCall
@@ -33,6 +35,7 @@ from approvals.accounts.models import User
 from approvals.audit.models import Entry
 from approvals.calls import decisions, outside, schemas
 from approvals.calls.models import Request
+from approvals.calls.sources import ValidatedCall
 from approvals.core import canonical
 from approvals.core.commands import prepare_database
 from approvals.core.display import markup
@@ -337,10 +340,25 @@ def _arguments(arguments: Any) -> Work:
     return partial(pay.signature.read, canonical.dumps({"to": arguments}))
 
 
+def _proposed(arguments: Any) -> tuple[Run, Request]:
+    testing.run(Agent("payer", tools=[pay]), "Pay.", replies=[ProposedCall("pay", canonical.dumps({"to": arguments}))])
+    return Run.objects.latest("number"), Request.objects.latest("number")
+
+
+@place("Finding where a call's values came from", ARGUMENTS)
+def _origins(arguments: Any) -> Work:
+    run, request = _proposed(arguments)
+    return partial(with_origins, ValidatedCall.of(request), run, store.read(run.pk), "1.2", edited=False)
+
+
+@place("A request's page, with those places marked", ARGUMENTS)
+def _traced_page(arguments: Any) -> Work:
+    return partial(_page, _proposed({"of": "order 1042", **arguments})[1].get_absolute_url())
+
+
 @place("A run's page, open at a call", ARGUMENTS)
 def _step_page(arguments: Any) -> Work:
-    testing.run(Agent("payer", tools=[pay]), "Pay.", replies=[ProposedCall("pay", canonical.dumps({"to": arguments}))])
-    return partial(_page, Run.objects.latest("number").get_absolute_url() + "?step=1.2")
+    return partial(_page, _proposed(arguments)[0].get_absolute_url() + "?step=1.2")
 
 
 @place("Marking hidden characters", {"plain": PROSE, **TEXTS})
