@@ -50,6 +50,8 @@ Answered = tuple[Reply, dict[str, Any]]
 
 def start_answering() -> None:
     """For the sweeper: starts a thread for each request whose next question no worker is answering."""
+    if not Exchange.objects.filter(answered_at=None).exists():  # an idle worker need not build the long query
+        return
     for request_id in _unclaimed(_next_questions()):
         if request_id not in _in_progress and len(_in_progress) < MAX_AT_ONCE:
             _in_progress.add(request_id)

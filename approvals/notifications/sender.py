@@ -30,6 +30,8 @@ MAX_ORDERED_BACKOFF = timedelta(minutes=5)
 
 def due_receivers() -> list[tuple[str, str]]:
     """The (receiver, channel) pairs that have a delivery due, the longest waiting first."""
+    if not Delivery.objects.filter(state=State.WAITING).exists():  # an idle worker need not build the long query
+        return []
     waiting = _due().values("receiver", "channel").annotate(since=Min("next_try_at")).order_by("since")
     return [(each["receiver"], each["channel"]) for each in waiting]
 
