@@ -185,7 +185,9 @@ def _schema(schema: Any) -> Work:
     return partial(schemas.check_schema, schema)
 
 
-DOUBLING = {f"{at}": {"allOf": [{"$ref": f"#/properties/to/$defs/{at + 1}"}] * 2} for at in range(40)} | {"40": {}}
+DOUBLING: dict[str, Any] = {
+    f"{at}": {"allOf": [{"$ref": f"#/properties/to/$defs/{at + 1}"}] * 2} for at in range(40)
+} | {"40": {}}
 
 
 @place(
@@ -422,14 +424,14 @@ def _text_calls(unit: str) -> Work:
 def _plan(reply: str) -> Work:
     def work() -> None:
         checker.check(plan := Plan.in_reply(reply), {})
-        Interpreter(plan, {}, print).run()
+        Interpreter(plan, {}, {}, print).run()
 
     return work
 
 
 def _stream(api: Any, events: Iterable[Any]) -> Work:
     body = [f"data: {json.dumps(event)}\n\n".encode() for event in events]
-    return lambda: api.read_reply(read_events(body), Prompt([], [], []), lambda text: None)
+    return lambda: api.read_reply(read_events(body), Prompt([], [], ()), lambda text: None)
 
 
 def _call(arguments: str, index: int = 0) -> dict[str, Any]:
