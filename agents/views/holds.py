@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.db import models
-from django.db.models import Case, Exists, OuterRef, Q, Value, When
-from django.db.models.functions import Now
+from django.db.models import Case, Exists, F, OuterRef, Q, Value, When
+from django.db.models.functions import Now, StrIndex
 
 from agents.engine import store
 from agents.engine.events import THREAD, Event, EventType
@@ -42,21 +42,21 @@ class Hold(models.TextChoices):
         return icons.get(self, "clock")
 
 
-MOST_PRESSING_FIRST = Case(*(When(hold=hold, then=rank) for rank, hold in enumerate(Hold)))
+# A `When` for each rank would repeat the hold's SQL eight times, and PostgreSQL's JIT takes seconds to compile that.
+MOST_PRESSING_FIRST = StrIndex(Value(" ".join(Hold.values)), F("hold"))
 
 
 def is_current() -> Q:
     """Not finished, failed lately and not retried, or ended with a call whose outcome is unknown."""
-    retried = Run.objects.filter(retry_of=OuterRef("pk"))
-    return (
-        UNFINISHED
-        | _has_recovery()
-        | Q(~Exists(retried), status=RunStatus.FAILED, erased_at=None, finished_at__gt=Now() - FRESH_FAILURE)
-    )
+    return UNFINISHED | _failed_lately() | _has_recovery()
 
 
 def current(runs: RunQuerySet) -> RunQuerySet:
-    return with_hold(runs.filter(is_current()))
+    """Those that match `is_current`. As a union, each part has an index, where the OR would read every run."""
+    first, *rest = (
+        Run.objects.filter(part).order_by().values("pk") for part in (UNFINISHED, _failed_lately(), _has_recovery())
+    )
+    return with_hold(runs.filter(pk__in=first.union(*rest, all=True)))
 
 
 def with_hold(runs: RunQuerySet) -> RunQuerySet:
@@ -103,6 +103,11 @@ def held_since(runs: Sequence[Run], latest: Mapping[UUID, Event]) -> dict[UUID, 
         return outages.get(run.pk) or queued_at or (latest[run.pk].at if run.pk in latest else run.started_at)
 
     return {run.pk: since(run) for run in runs}
+
+
+def _failed_lately() -> Q:
+    retried = Run.objects.filter(retry_of=OuterRef("pk"))
+    return Q(~Exists(retried), status=RunStatus.FAILED, erased_at=None, finished_at__gt=Now() - FRESH_FAILURE)
 
 
 def _has_recovery() -> Q:
