@@ -46,4 +46,4 @@ def _processor() -> str:
 def _file_system(folder: Path) -> str:
     """On tmpfs, fsync costs nothing."""
     holding = [part for part in psutil.disk_partitions(all=True) if folder.resolve().is_relative_to(part.mountpoint)]
-    return max(holding, key=lambda part: len(part.mountpoint)).fstype
+    return str(max(holding, key=lambda part: len(part.mountpoint)).fstype)

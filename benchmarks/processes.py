@@ -33,7 +33,7 @@ def running(command: Sequence[object], log: Path, stop: Signals, **options: Any)
 def cpu_seconds(process: psutil.Process) -> float:
     """With that of its children which have ended."""
     times = process.cpu_times()
-    return times.user + times.system + times.children_user + times.children_system
+    return float(times.user + times.system + times.children_user + times.children_system)
 
 
 def wait_until(holds: Callable[[], object], what: str, every: float = 0.005) -> None:
