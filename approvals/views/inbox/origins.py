@@ -1,9 +1,9 @@
 """The mark beside an argument that says where else in the run its value was found."""
 
 import json
-import re
 from typing import Any
 
+import regex
 from django.template.loader import get_template
 
 from approvals.calls.models import Request
@@ -11,8 +11,9 @@ from approvals.calls.origins import Place, doubt_about, is_only_in_text, name_of
 from approvals.core.display.values import names_an_amount, names_an_id
 from approvals.core.leaves import Path, dotted, last_key, leaves
 
-_FEW_WORDS = re.compile(r"\S{1,2000}( \S{1,40}){0,9}")
-_DIGIT_OR_SIGN, _DOT_IN_A_WORD = re.compile(r"[\d@/]"), re.compile(r"\w\.\w")
+_FEW_WORDS = regex.compile(r"\S{1,2000}( \S{1,40}){0,9}")
+_DIGIT_OR_SIGN = regex.compile(r"[\d@/]")
+_DOT_IN_A_WORD = regex.compile(r"\w\.\w")  # unlike in `re`, accents and joiners are part of a word
 
 
 def origin_marks(request: Request) -> dict[str, str]:

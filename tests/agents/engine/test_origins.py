@@ -179,7 +179,7 @@ def test_long_keys_are_not_kept_for_each_value_under_them(start, keys):
 
 
 def test_a_value_that_is_found_nowhere_stands_out_unless_it_is_prose(start):
-    specific = ["eve@evil.test", "evil.test", "GB33 BUKB 2020", "/etc/passwd"]
+    specific = ["eve@evil.test", "evil.test", "evil\u200d.test", "cafe\u0301.test", "GB33 BUKB 2020", "/etc/passwd"]
     prose = ["Sorry for the delay", "See evil.test", "It came on day 3 " * 4, "a\u200b" * 5000 + "1"]
     marks = origin_marks(start(shop(), call("pay", to=specific + prose)).request)
     assert ["stands-out" in mark for mark in marks.values()] == [True] * len(specific) + [False] * len(prose)
