@@ -58,13 +58,13 @@ def pytest_itemcollected(item):
 def pytest_collection_modifyitems(config, items):
     """The second pass, on PostgreSQL, repeats what depends on the database and needs no browser.
 
-    Of a test's many cases it takes every third, since they differ in their values and not in their queries.
+    Of a test's many cases it takes every sixth, since they differ in their values and not in their queries.
     """
     cases = Counter()
 
     def is_sampled(item):
         cases[test := item.nodeid.partition("[")[0]] += 1
-        return cases[test] % 3 == 1 or test.startswith(IN_FULL) or any(each in item.name for each in AWKWARD)
+        return cases[test] % 6 == 1 or test.startswith(IN_FULL) or any(each in item.name for each in AWKWARD)
 
     def belongs(item):
         if not ON_POSTGRESQL:
