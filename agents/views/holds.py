@@ -47,15 +47,12 @@ MOST_PRESSING_FIRST = StrIndex(Value(" ".join(Hold.values)), F("hold"))
 
 
 def is_current() -> Q:
-    """Not finished, failed lately and not retried, or ended with a call whose outcome is unknown."""
-    return UNFINISHED | _failed_lately() | _has_recovery()
+    return Q(*_ways_to_be_current(), _connector=Q.OR)
 
 
 def current(runs: RunQuerySet) -> RunQuerySet:
     """Those that match `is_current`. As a union, each part has an index, where the OR would read every run."""
-    first, *rest = (
-        Run.objects.filter(part).order_by().values("pk") for part in (UNFINISHED, _failed_lately(), _has_recovery())
-    )
+    first, *rest = (Run.objects.filter(way).order_by().values("pk") for way in _ways_to_be_current())
     return with_hold(runs.filter(pk__in=first.union(*rest, all=True)))
 
 
@@ -105,9 +102,11 @@ def held_since(runs: Sequence[Run], latest: Mapping[UUID, Event]) -> dict[UUID, 
     return {run.pk: since(run) for run in runs}
 
 
-def _failed_lately() -> Q:
+def _ways_to_be_current() -> list[Q]:
+    """Not finished, failed lately and not retried, or ended with a call whose outcome is unknown."""
     retried = Run.objects.filter(retry_of=OuterRef("pk"))
-    return Q(~Exists(retried), status=RunStatus.FAILED, erased_at=None, finished_at__gt=Now() - FRESH_FAILURE)
+    failed = Q(~Exists(retried), status=RunStatus.FAILED, erased_at=None, finished_at__gt=Now() - FRESH_FAILURE)
+    return [UNFINISHED, failed, _has_recovery()]
 
 
 def _has_recovery() -> Q:
